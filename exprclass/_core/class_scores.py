@@ -41,9 +41,8 @@ class ClassScorer:
         members = self._members(labels)
         # The kernel sums the smaller side, and the other is what remains of all samples.
         flipped = members.mean(axis=1) > 0.5
-        sums = self._kernel(
-            np.concatenate([np.outer([0, 1], np.ones(labels.shape[1])), members ^ flipped[:, None]]), n_jobs
-        )
+        none_and_all = np.repeat([[False], [True]], labels.shape[1], axis=1)
+        sums = self._kernel(np.concatenate([none_and_all, members ^ flipped[:, None]]), n_jobs)
         contrasts = np.zeros((len(members), 2, 2), dtype=np.int64)
         contrasts[:, 0, 0] = contrasts[:, 1, 1] = 2 + np.arange(len(members))
         contrasts[:, 1, 0] = 1

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 CHUNK_VALUES = 2**21
 RESIDENT_VALUES = 2**24
+_PLAIN_TYPES = (np.float64, np.float32)
 
 
 class CellError(ValueError):
@@ -81,10 +82,12 @@ class Matrix:
         samples = pd.RangeIndex(source.shape[0]) if samples is None else samples
         genes = pd.RangeIndex(source.shape[1]) if genes is None else genes
         lazy = cls(source, samples, genes, np.arange(len(samples))).take(rows, columns)
-        lazy = lazy.map(_checked, takes_sparse=True)
+        checked = lazy.map(_checked, takes_sparse=True)
+        if checked.resident:
+            return checked
         if isinstance(source, np.ndarray) and lazy.size <= RESIDENT_VALUES:
-            return cls(lazy._read(slice(None)), lazy.samples, lazy.genes)
-        return lazy
+            return cls(checked._read(slice(None)), lazy.samples, lazy.genes)
+        return lazy if lazy.in_memory and not _has_infinite(source) else checked
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,6 +105,14 @@ class Matrix:
         return self.rows is None
 
     @property
+    def in_memory(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """An array that holds the values as they are, and their rows in it. None if they must be read."""
+        if self.rows is None:
+            return self.source, np.arange(len(self.source))
+        plain = isinstance(self.source, np.ndarray) and self.source.dtype in _PLAIN_TYPES
+        return (self.source, self.rows) if plain and not self.stages else None
+
+    @property
     def is_sparse(self) -> bool:
         """Whether chunks can be had as CSR arrays."""
         stored = getattr(self.source, "_meta", self.source)
@@ -117,7 +128,10 @@ class Matrix:
                 taken = replace(self, rows=self.rows[rows], samples=self.samples[rows])
         if columns is not None and not (columns.dtype == bool and columns.all()):
             positions = np.flatnonzero(columns) if columns.dtype == bool else columns
-            taken = taken.map(functools.partial(_columns, positions), self.genes[positions], takes_sparse=True)
+            genes = self.genes[positions]
+            if not taken.resident and (stored := taken.in_memory) and len(stored[1]) * len(genes) <= CHUNK_VALUES:
+                return Matrix(taken.at(*np.ix_(np.arange(len(stored[1])), positions)), taken.samples, genes)
+            taken = taken.map(functools.partial(_columns, positions), genes, takes_sparse=True)
         return taken
 
     def map(
@@ -139,6 +153,8 @@ class Matrix:
             f"Holding {self.shape[0]:,} samples x {self.shape[1]:,} genes as a dense matrix",
             "Choose fewer genes with mask_var= or fewer samples with mask_obs=.",
         )
+        if self.in_memory and self.shape == self.source.shape:
+            return np.ascontiguousarray(self.source, dtype=np.float64)
         values = np.empty(self.shape)
         for span, block in self.each(lambda block, span: (span, block)):
             values[span] = block
@@ -148,6 +164,8 @@ class Matrix:
         """Give the values at positions that broadcast together. Only the columns named are ever held."""
         if self.resident:
             return self.source[rows, columns]
+        if stored := self.in_memory:
+            return stored[0][stored[1][rows], columns].astype(np.float64, copy=False)
         needed, places = np.unique(columns, return_inverse=True)
         return self.take(columns=needed).dense()[rows, places.reshape(columns.shape)]
 
@@ -156,18 +174,23 @@ class Matrix:
         return self.source if self.resident else self._read(self._spans(False)[0])
 
     def each(
-        self, function: Callable[[Any, slice], Result], n_jobs: int | None = None, *, keep_sparse: bool = False
+        self,
+        function: Callable[[Any, slice], Result],
+        n_jobs: int | None = None,
+        *,
+        keep_sparse: bool = False,
+        height: int = 1,
     ) -> Iterator[Result]:
-        """Yield ``function(block, its rows)`` for each chunk, in order."""
+        """Yield ``function(block, its rows)`` for each chunk, in order. `height` makes them so many times taller."""
         if self.resident:
             return iter([function(self.source, slice(0, self.shape[0]))])
         if self._is_dask:
             import dask
 
-            return iter(dask.compute(*self._tasks(function, keep_sparse)))
+            return iter(dask.compute(*self._tasks(function, keep_sparse, height)))
         return map_blocks(
             lambda span: function(self._read(span, keep_sparse), span),
-            self._spans(keep_sparse),
+            self._spans(keep_sparse, height),
             n_jobs,
             "Reading",
             local=True,
@@ -180,19 +203,20 @@ class Matrix:
         n_jobs: int | None = None,
         *,
         keep_sparse: bool = False,
+        height: int = 1,
     ) -> Result:
         """Combine the results of `each`, in order. A dask array is reduced on its workers."""
         if self._is_dask:
             import dask
 
-            return functools.reduce(dask.delayed(combine), self._tasks(function, keep_sparse)).compute()
-        return functools.reduce(combine, self.each(function, n_jobs, keep_sparse=keep_sparse))
+            return functools.reduce(dask.delayed(combine), self._tasks(function, keep_sparse, height)).compute()
+        return functools.reduce(combine, self.each(function, n_jobs, keep_sparse=keep_sparse, height=height))
 
     @property
     def _is_dask(self) -> bool:
         return hasattr(self.source, "__dask_graph__")
 
-    def _spans(self, keep_sparse: bool) -> list[slice]:
+    def _spans(self, keep_sparse: bool, times: int = 1) -> list[slice]:
         """Cut the rows wherever the source passes a multiple of its chunk height."""
         assert self.rows is not None
         height, width = self.source.shape
@@ -200,7 +224,7 @@ class Matrix:
             width = self.source.nnz // (2 * height)
         elif getattr(self.source, "format", None) == "csc":
             width //= 8  # each chunk of rows costs a pass over the whole file
-        step = max(1, CHUNK_VALUES // max(1, width))
+        step = max(1, times * CHUNK_VALUES // max(1, width))
         edges = np.unique(np.searchsorted(self.rows, np.arange(0, height + step, step))).tolist()
         return [slice(*pair) for pair in pairwise(edges)]
 
@@ -214,7 +238,7 @@ class Matrix:
         block = _row_range(self.source, start, stop)
         return block if len(rows) == stop - start else block[rows - start]
 
-    def _tasks(self, function: Callable[[Any, slice], Any], keep_sparse: bool) -> list[Any]:
+    def _tasks(self, function: Callable[[Any, slice], Any], keep_sparse: bool, height: int) -> list[Any]:
         import dask
 
         stages, samples = self.stages, self.samples
@@ -223,7 +247,7 @@ class Matrix:
         def task(block: Any, span: slice) -> Any:
             return function(_through(stages, samples[span], block, keep_sparse), span)
 
-        return [task(self._stored(span), span) for span in self._spans(keep_sparse)]
+        return [task(self._stored(span), span) for span in self._spans(keep_sparse, height)]
 
 
 def _row_range(source: Any, start: int, stop: int) -> Any:
@@ -259,6 +283,12 @@ def _as_dense(block: Any) -> np.ndarray:
 
 def _columns(positions: np.ndarray, block: Any) -> Any:
     return block[:, positions] if sparse.issparse(block) else block.take(positions, axis=1)
+
+
+def _has_infinite(values: np.ndarray) -> bool:
+    values = values.T if values.flags.f_contiguous else values
+    parts = spans(len(values), CHUNK_VALUES // values.shape[1])
+    return any(map_blocks(lambda span: np.isinf(values[span]).any(), parts, local=True))
 
 
 def _checked(block: Any) -> Any:

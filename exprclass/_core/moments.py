@@ -14,17 +14,21 @@ from scipy import sparse
 from . import compiled
 from .coordinates import column_means
 from .matrix import Matrix
-from .weighted_sums import weighted_sums
+from .parallel import map_blocks, spans
+from .weighted_sums import MISSING, PANEL, SQUARES, TOTAL, Members, empty_table, weighted_sums
 
-TOTAL, SQUARES, MISSING = 0, 1, 2
-_KERNELS: WeakKeyDictionary[Matrix, "Kernel"] = WeakKeyDictionary()
+_CENTRES: WeakKeyDictionary[Matrix, np.ndarray] = WeakKeyDictionary()
+_THREAD_VALUES = 2**22
+_TALLEST_CHUNK = 4
 
 
 class Sums(NamedTuple):
     """What the kernel gives for a stack of weights."""
 
     table: np.ndarray
-    """(row, plane, gene): TOTAL and SQUARES of the centred values and, if any value is missing, MISSING."""
+    """(row, plane, gene): TOTAL and SQUARES of the centred values and, if any value is missing, MISSING.
+
+    The genes are padded at their end."""
     sizes: np.ndarray
     """The sum of each row of weights."""
     centre: np.ndarray
@@ -32,68 +36,55 @@ class Sums(NamedTuple):
 
 
 class Kernel:
-    """Weighted sums over one matrix. Make it once and call it for each block of weights.
+    """Weighted sums over one matrix. Weights are masks, or whole numbers that are not negative.
 
     Genes are centred first, since a variance taken from raw sums loses the digits that the mean occupies. Sparse
     input is left as it is, to stay sparse.
     """
 
     def __init__(self, x: Matrix) -> None:
-        self.centre = np.zeros(x.shape[1]) if x.is_sparse else column_means(x.head())
-        self._x: Matrix | _Centred = _Centred.of(x.dense(), self.centre) if x.resident else x
-
-    @classmethod
-    def of(cls, x: Matrix) -> "Kernel":
-        """Give the kernel over a matrix. That of a resident one is made once, and lives as long as the matrix."""
-        if not x.resident:
-            return cls(x)
-        if x not in _KERNELS:
-            _KERNELS[x] = cls(x)
-        return _KERNELS[x]
+        if x not in _CENTRES:
+            _CENTRES[x] = np.zeros(x.shape[1]) if x.is_sparse else column_means(x.head())
+        self._x, self.centre = x, _CENTRES[x]
 
     @property
     def block_rows(self) -> int:
         """How many rows of weights to pass at once: few enough for the cache, or enough to pay for a read."""
-        n_genes = len(self.centre)
-        return max(1, 2**20 // n_genes) if isinstance(self._x, _Centred) else max(1, 2**22 // n_genes)
+        return max(1, (2**20 if self._x.size <= _THREAD_VALUES and self._x.resident else 2**22) // len(self.centre))
 
     def __call__(self, weights: np.ndarray, n_jobs: int | None = None) -> Sums:
         """Sum over the samples, for each row of a (row, sample) array."""
-        weights = np.asarray(weights, dtype=np.float64)
-        if isinstance(self._x, _Centred):
-            table = self._x.table(weights)
+        if (stored := self._x.in_memory) is not None:
+            table = _dense_sums(weights, self.centre, *stored, n_jobs)
         else:
-            table = self._x.reduce(partial(_chunk_sums, weights, self.centre), _add, n_jobs, keep_sparse=True)
-        return Sums(table, weights.sum(axis=1), self.centre)
+            # Each chunk makes a table, so it should be no smaller than that.
+            height = 1 if self._x.is_sparse else min(-(-len(weights) * len(self.centre) // 2**19), _TALLEST_CHUNK)
+            chunk_sums = partial(_chunk_sums, weights, self.centre)
+            table = self._x.reduce(chunk_sums, _add, n_jobs, keep_sparse=True, height=height)
+        return Sums(table, weights.sum(axis=1, dtype=np.float64), self.centre)
 
 
-class _Centred(NamedTuple):
-    values: np.ndarray
-    """With 0 for a missing one."""
-    holes: np.ndarray | None
-
-    @classmethod
-    def of(cls, block: np.ndarray, centre: np.ndarray) -> "_Centred":
-        values, holes = np.subtract(block, centre, order="C"), np.isnan(block)
-        if not holes.any():
-            return cls(values, None)
-        values[holes] = 0
-        return cls(values, holes.astype(np.float64, order="C"))
-
-    def table(self, weights: np.ndarray) -> np.ndarray:
-        table = np.empty((len(weights), 2 + (self.holes is not None), self.values.shape[1]))
-        weighted_sums(weights, self.values, table, (TOTAL, SQUARES))
-        if self.holes is not None:
-            weighted_sums(weights, self.holes, table, (MISSING, MISSING))  # 0 and 1 are their own squares
-        return table
+def _dense_sums(
+    weights: np.ndarray, centre: np.ndarray, values: np.ndarray, rows: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    members = Members.of(weights)
+    work = len(rows) + len(members.places) // 8
+    parts = spans(len(centre), PANEL * max(4, _THREAD_VALUES // (PANEL * max(1, work))))
+    # The first hole stops a pass without a plane for them, so one that is made in vain is nearly always short.
+    for n_planes in (MISSING, MISSING + 1):
+        table = empty_table(len(weights), n_planes, len(centre))
+        if all(map_blocks(partial(weighted_sums, members, values, rows, centre, table), parts, n_jobs, local=True)):
+            break
+    return table
 
 
 def _chunk_sums(weights: np.ndarray, centre: np.ndarray, block: Any, span: slice) -> np.ndarray:
     if not sparse.issparse(block):
-        return _Centred.of(block, centre).table(weights[:, span])
+        return _dense_sums(weights[:, span], centre, block, np.arange(len(block)), 1)
     values = block.data if block.dtype in (np.float32, np.float64) else block.data.astype(np.float64)
-    table = np.zeros((len(weights), 2 + bool(np.isnan(values).any()), len(centre)))
-    _scatter(np.ascontiguousarray(weights[:, span]), block.indptr, block.indices, values, table)
+    table = empty_table(len(weights), MISSING + bool(np.isnan(values).any()), len(centre))
+    table.fill(0)
+    _scatter(np.ascontiguousarray(weights[:, span], dtype=np.float64), block.indptr, block.indices, values, table)
     return table
 
 

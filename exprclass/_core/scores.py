@@ -13,7 +13,8 @@ from numba.extending import overload
 
 from . import compiled
 from .messages import check_choice, check_range
-from .moments import MISSING, SQUARES, TOTAL, Sums
+from .moments import Sums
+from .weighted_sums import MISSING, SQUARES, TOTAL
 
 STATISTICS = ("s2n", "t", "correlation")
 _S2N, _T, _CORRELATION = range(3)
@@ -120,7 +121,7 @@ def _score(first: Any, second: Any, statistic: int) -> Any:
 
 def _sides(sums: Sums, sets: np.ndarray, genes: np.ndarray | None) -> tuple[np.ndarray, ...]:
     _, n_planes, n_genes = sums.table.shape
-    columns = np.arange(n_genes) if genes is None else genes
+    columns = np.arange(len(sums.centre)) if genes is None else genes
     plus, minus = (sets[..., end, None] for end in range(2))
     places = [rows * (n_planes * n_genes) + columns for rows in (plus, minus)]
     flat = sums.table.reshape(-1)

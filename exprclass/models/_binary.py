@@ -33,7 +33,7 @@ class BinaryClassifier(Classifier):
         self, prepared: Prepared, sets: TrainingSets, n_genes: object, n_jobs: int | None = None
     ) -> tuple[np.ndarray, tuple[Sums, np.ndarray]]:
         """Choose genes (labelling, fold, problem, k) by S2N, half high on each side. Also gives what ranked them."""
-        ranked = fold_contrasts(Kernel.of(prepared.ranking), sets, self._problems(sets.n_groups), n_jobs)
+        ranked = fold_contrasts(Kernel(prepared.ranking), sets, self._problems(sets.n_groups), n_jobs)
         return informative_genes(*ranked, check_count("n_genes", n_genes), prepared.usable), ranked
 
     def _marker_table(

@@ -101,11 +101,11 @@ class KNN(SampleSpaceClassifier):
         sets, problems = TrainingSets.one(labels, self.n_groups_), self._problems(self.n_groups_)
         ranked, x = self._ranked(prepared, sets, self.n_genes), prepared.values
         self.markers_ = np.tile(np.arange(x.shape[1]), (len(problems), 1)) if ranked is None else ranked[0, 0]
-        sums, contrasts = fold_contrasts(Kernel.of(prepared.values), sets, problems)
+        sums, contrasts = fold_contrasts(Kernel(prepared.values), sets, problems)
         self.scores_ = describe_contrasts(sums, contrasts[0, 0], self.markers_)[1]
         used = np.unique(self.markers_)
         self.profiles_, self.labels_ = np.array(x.take(columns=used).dense()), labels
-        self.mean_, self.scale_ = (part[used] for part in self._scaling(Kernel.of(prepared.values), sets.train[0]))
+        self.mean_, self.scale_ = (part[used] for part in self._scaling(Kernel(prepared.values), sets.train[0]))
 
     def _decide(self, x: Matrix) -> Decisions:
         used = np.unique(self.markers_)

@@ -83,7 +83,7 @@ class SampleSpaceClassifier(BinaryClassifier):
     def _whole(self, prepared: Prepared) -> Fold:
         """Give the fold that trains on every sample."""
         rows, genes = (np.arange(size) for size in prepared.values.shape)
-        scaling = self._scaling(Kernel.of(prepared.values), np.ones(len(rows)))
+        scaling = self._scaling(Kernel(prepared.values), np.ones(len(rows)))
         return Fold(prepared.values.dense(), *scaling, rows, rows[:0], genes)
 
     def _ranked(
@@ -105,7 +105,7 @@ class SampleSpaceClassifier(BinaryClassifier):
             needed = np.bincount(markers.ravel(), minlength=x.shape[1]) > 0
             x, markers = x.take(columns=needed), (np.cumsum(needed) - 1)[markers]
         values = x.dense()
-        kernel = Kernel.of(prepared.values) if x is prepared.values and x.resident else Kernel(Matrix.of(values))
+        kernel = Kernel(x if x.in_memory else Matrix(values, x.samples, x.genes))
         usable = prepared.usable if markers is None else None
         decide = partial(self._decide_fold, values, kernel, usable, sets, queries, markers, counts)
         margins = np.concatenate(list(map_blocks(decide, range(len(sets.train)), n_jobs, "Folds")), axis=-1)

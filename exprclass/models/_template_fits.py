@@ -19,10 +19,10 @@ def fit_templates(
     prepared: Prepared, sets: TrainingSets, n_genes: int, n_jobs: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, tuple[Sums, np.ndarray]]:
     """Give markers and templates, each (labelling, fold, n_genes), and the sums and contrasts that ranked them."""
-    ranked = sums, contrasts = fold_contrasts(Kernel.of(prepared.ranking), sets, binary_problems(2), n_jobs)
+    ranked = sums, contrasts = fold_contrasts(Kernel(prepared.ranking), sets, binary_problems(2), n_jobs)
     markers = informative_genes(*ranked, n_genes, prepared.usable, CORRELATION, balanced=False)[:, :, 0]
     if prepared.ranking is not prepared.values:
-        sums, contrasts = fold_contrasts(Kernel.of(prepared.values), sets, binary_problems(2), n_jobs)
+        sums, contrasts = fold_contrasts(Kernel(prepared.values), sets, binary_problems(2), n_jobs)
     return markers, moments(sums, contrasts[:, :, 0, 0], markers).mean, ranked
 
 
@@ -44,8 +44,8 @@ def inner_scores(
     for span in spans(n_samples, _TABLE_VALUES // prepared.values.shape[1]):
         alone = np.eye(span.stop - span.start, n_samples, span.start)
         weights = np.concatenate([np.zeros((1, n_samples)), alone, sides])
-        ranking = Kernel.of(prepared.ranking)(weights)
-        values = ranking if prepared.ranking is prepared.values else Kernel.of(prepared.values)(weights)
+        ranking = Kernel(prepared.ranking)(weights)
+        values = ranking if prepared.ranking is prepared.values else Kernel(prepared.values)(weights)
         all_folds, all_places = np.nonzero(needed[:, span])
         for fits in spans(len(all_folds), _FITS):
             fold, place = all_folds[fits], all_places[fits]

@@ -102,7 +102,7 @@ class WeightedVoting(BinaryClassifier):
     def _fit_stack(self, prepared: Prepared, sets: TrainingSets, n_genes: object, n_jobs: int | None = None) -> _Voters:
         markers, sums = self._select(prepared, sets, n_genes, n_jobs)
         if prepared.ranking is not prepared.values:
-            sums = fold_contrasts(Kernel.of(prepared.values), sets, self._problems(sets.n_groups), n_jobs)
+            sums = fold_contrasts(Kernel(prepared.values), sets, self._problems(sets.n_groups), n_jobs)
         return self._weigh(markers, *sums)
 
     def _weigh(self, markers: np.ndarray, sums: Sums, contrasts: np.ndarray) -> _Voters:

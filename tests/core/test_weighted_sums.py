@@ -1,16 +1,46 @@
 import numpy as np
 import pytest
 
-from exprclass._core.weighted_sums import weighted_sums
+from exprclass._core.matrix import Matrix
+from exprclass._core.moments import Kernel
 
 
-@pytest.mark.parametrize("n_samples", [1, 7, 96, 250])
+def assert_equals_matrix_products(sums, weights, values):
+    holes = np.isnan(values)
+    centred = np.where(holes, 0, values - sums.centre)
+    planes = [centred, centred**2, *([holes] if holes.any() else [])]
+    expected = np.stack([weights.astype(float) @ plane for plane in planes], axis=1)
+    np.testing.assert_allclose(sums.table[..., : values.shape[1]], expected, atol=1e-9)
+    assert np.isfinite(sums.table).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 601), (7, 1), (96, 24), (128, 192), (300, 217)])
 @pytest.mark.parametrize("share", [0.02, 0.3, 1])
-def test_skipping_zeros_equals_the_matrix_product(n_samples, share):
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_skipping_zeros_equals_the_matrix_product(shape, share, missing):
     rng = np.random.default_rng(0)
-    weights = rng.normal(size=(9, n_samples)) * (rng.random((9, n_samples)) < share)
+    weights = rng.integers(1, 4, (9, shape[0])) * (rng.random((9, shape[0])) < share)
     weights[0], weights[1] = 0, 1
-    values = rng.normal(size=(n_samples, 601))
-    table = np.full((9, 2, 601), np.nan)
-    weighted_sums(weights, values, table, (0, 1))
-    np.testing.assert_allclose(table, np.stack([weights @ values, weights @ values**2], axis=1), atol=1e-12)
+    values = np.where(rng.random(shape) < missing, np.nan, rng.normal(5, size=shape))
+    for given in (weights, weights > 0):
+        assert_equals_matrix_products(Kernel(Matrix.of(values))(given), given, values)
+
+
+def test_more_holes_than_a_byte_can_count():
+    values = np.random.default_rng(0).normal(size=(100, 30))
+    values[1:, 7] = np.nan
+    weights = np.full((1, 100), 9)
+    assert_equals_matrix_products(Kernel(Matrix.of(values))(weights), weights, values)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_matrix_is_summed_where_it_lies_and_its_last_value_may_be_the_only_hole(order, dtype, monkeypatch):
+    monkeypatch.setattr("exprclass._core.matrix.RESIDENT_VALUES", 0)
+    monkeypatch.setattr("exprclass._core.moments._THREAD_VALUES", 1)
+    rng = np.random.default_rng(0)
+    values, rows = rng.normal(size=(200, 2000)).astype(dtype, order=order), np.arange(200) % 3 > 0
+    values[-1, -1] = np.nan
+    x, weights = Matrix.of(values, rows=rows), rng.random((5, rows.sum())) < 0.5
+    assert x.in_memory[0] is values
+    assert_equals_matrix_products(Kernel(x)(weights, n_jobs=2), weights, values[rows])
