@@ -41,11 +41,15 @@ def best_partitions(
     and otherwise any distinct points. A node stays empty only if there are too few distinct points.
     """
     points = np.ascontiguousarray(points)
-    labels, errors = np.zeros((*draws.shape[:2], points.shape[1]), dtype=np.int64), np.empty(draws.shape[:2])
-    negligible = _ROUNDING * np.einsum("ijk,ijk->i", points, points) / points.shape[1]
-    centres, sums = np.empty((2, draws.shape[2], points.shape[2]))
-    scratch = centres, sums, np.empty(len(centres)), np.empty(points.shape[1])
-    _search(points, schedule, draws, spread, negligible, scratch, labels, errors)
+    lengths = np.einsum("ijk,ijk->ij", points, points)[:, None]
+    negligible = _ROUNDING * lengths.mean(axis=2, keepdims=True)
+    labels, n_nodes = _seeded(points, lengths, draws, spread, negligible), draws.shape[2]
+    for weights in schedule:
+        sums, sizes = _added_up(points, labels, n_nodes)
+        labels = _assigned(points, weights @ sums / (weights @ sizes), negligible)
+    sums, sizes = _added_up(points, labels, n_nodes)
+    errors = np.empty(draws.shape[:2])
+    _hartigan(points, labels, sums / np.maximum(sizes, 1), sizes[..., 0], negligible.ravel(), errors)
     best = np.arange(len(points)), first_least(errors)
     return labels[best], errors[best]
 
@@ -55,31 +59,37 @@ def first_least(errors: np.ndarray) -> np.ndarray:
     return np.argmax(errors <= errors.min(axis=-1, keepdims=True) * (1 + 1e-9), axis=-1)
 
 
-@compiled.loop
-def _search(
-    stack: Any, schedule: Any, draws: Any, spread: bool, negligible: Any, scratch: Any, labels: Any, errors: Any
-) -> None:
-    centres, sums, sizes, nearest = scratch
-    for place in range(len(stack)):
-        for start in range(draws.shape[1]):
-            points, own = stack[place], labels[place, start]
-            _seed(points, draws[place, start], spread, negligible[place], nearest, own)
-            for step in range(len(schedule)):
-                _add_up(points, own, sums, sizes)
-                _smooth(sums, sizes, schedule[step], centres)
-                _assign(points, centres, negligible[place], own)
-            _add_up(points, own, centres, sizes)
-            errors[place, start] = _hartigan(points, own, centres, sizes, negligible[place])
+def _seeded(
+    points: np.ndarray, lengths: np.ndarray, draws: np.ndarray, spread: bool, negligible: np.ndarray
+) -> np.ndarray:
+    """Choose a point for each node, and give labels (set, start, point) by the nearest of those."""
+    nearest = np.full((*draws.shape[:2], points.shape[1]), np.inf)
+    labels, chances = np.zeros(nearest.shape, dtype=np.int64), np.ones(nearest.shape)
+    for node in range(draws.shape[2]):
+        edges = chances.cumsum(axis=2)
+        chosen = np.argmax(edges > edges[..., -1:] * draws[..., node, None], axis=2)
+        sets = np.arange(len(points))[:, None]
+        squares = lengths + lengths[sets, 0, chosen, None] - 2 * points[sets, chosen] @ points.mT
+        closer = squares < nearest - negligible
+        nearest, labels = np.where(closer, squares, nearest), np.where(closer, node, labels)
+        chances = (nearest > negligible) * (nearest if spread else 1.0)
+    return labels
 
 
-@compiled.part
-def _assign(points: Any, centres: Any, negligible: float, labels: Any) -> None:
-    for point in range(len(points)):
-        least = np.inf
-        for node in range(len(centres)):
-            square = _square(points, point, centres, node)
-            if square < least - negligible:
-                least, labels[point] = square, node
+def _added_up(points: np.ndarray, labels: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the sums (set, start, node, axis) of each node's points, and their number (set, start, node, 1)."""
+    members = (labels[:, :, None] == np.arange(n_nodes)[:, None]).astype(float)
+    sums = members.reshape(len(points), -1, points.shape[1]) @ points
+    return sums.reshape(*members.shape[:3], points.shape[2]), members.sum(axis=3, keepdims=True)
+
+
+def _assigned(points: np.ndarray, centres: np.ndarray, negligible: np.ndarray) -> np.ndarray:
+    """Give each point the first node that is nearest but for rounding."""
+    flat = centres.reshape(len(points), centres.shape[1] * centres.shape[2], -1)
+    costs = (-2 * flat @ points.mT).reshape(*centres.shape[:3], -1)
+    costs += np.square(centres).sum(axis=3, keepdims=True)
+    farther = costs > (costs.min(axis=2) + negligible)[:, :, None]
+    return np.logical_and.accumulate(farther, axis=2).sum(axis=2)
 
 
 @register_jitable(fastmath={"reassoc", "contract"}, _nrt=False)
@@ -91,82 +101,37 @@ def _square(first: Any, row: int, second: Any, other: int) -> float:
     return total
 
 
-@compiled.part
-def _seed(points: Any, draws: Any, spread: bool, negligible: float, nearest: Any, labels: Any) -> None:
-    chosen = int(draws[0] * len(points))
-    for node in range(len(draws)):
-        total = 0.0
-        for point in range(len(points)):
-            square = _square(points, point, points, chosen)
-            if node == 0 or square < nearest[point] - negligible:
-                nearest[point], labels[point] = square, node
-            if nearest[point] > negligible:
-                total += nearest[point] if spread else 1.0
-        total *= draws[(node + 1) % len(draws)]
-        for point in range(len(points)):
-            if nearest[point] > negligible and total >= 0:
-                total -= nearest[point] if spread else 1.0
-                chosen = point
-
-
-@compiled.part
-def _add_up(points: Any, labels: Any, sums: Any, sizes: Any) -> None:
-    for node in range(len(sums)):
-        sizes[node] = 0
-        for axis in range(points.shape[1]):
-            sums[node, axis] = 0
-    for point in range(len(points)):
-        node = labels[point]
-        sizes[node] += 1
-        for axis in range(points.shape[1]):
-            sums[node, axis] += points[point, axis]
-
-
-@compiled.part
-def _smooth(sums: Any, sizes: Any, weights: Any, centres: Any) -> None:
-    for node in range(len(sums)):
-        total = 0.0
-        for other in range(len(sums)):
-            total += weights[node, other] * sizes[other]
-        for axis in range(sums.shape[1]):
-            centres[node, axis] = 0
-        for other in range(len(sums)):
-            share = weights[node, other] / total
-            for axis in range(sums.shape[1]):
-                centres[node, axis] += share * sums[other, axis]
-
-
-@compiled.part
-def _hartigan(points: Any, labels: Any, centres: Any, sizes: Any, negligible: float) -> float:
-    """Move one point at a time while that lowers the sum of squares. `centres` come in as sums."""
-    for node in range(len(centres)):
-        for axis in range(points.shape[1]):
-            centres[node, axis] /= sizes[node] if sizes[node] else 1.0
-    error = gain = 0.0
-    for _ in range(_MAX_SWEEPS):
-        error = gain = 0.0
-        for point in range(len(points)):
-            old = new = labels[point]
-            if sizes[old] == 1:
-                continue
-            square = _square(points, point, centres, old)
-            error += square
-            saved = square * sizes[old] / (sizes[old] - 1)
-            least = saved - negligible
-            for node in range(len(centres)):
-                if node != old:
-                    cost = _square(points, point, centres, node) * sizes[node] / (sizes[node] + 1)
-                    if cost < least:
-                        least, new = cost, node
-            if new != old:
-                gain += saved - least
-                labels[point] = new
-                sizes[old] -= 1
-                sizes[new] += 1
-                leave, join = 1 / sizes[old], 1 / sizes[new]
-                for axis in range(points.shape[1]):
-                    centres[old, axis] -= leave * (points[point, axis] - centres[old, axis])
-                    centres[new, axis] += join * (points[point, axis] - centres[new, axis])
-        if gain <= _SETTLED * error:
-            break
-    return error - gain
+@compiled.loop
+def _hartigan(stack: Any, all_labels: Any, all_centres: Any, all_sizes: Any, negligible: Any, errors: Any) -> None:
+    """Move one point at a time while that lowers the sum of squares."""
+    for task in range(errors.size):
+        place, start = task // errors.shape[1], task % errors.shape[1]
+        points, labels = stack[place], all_labels[place, start]
+        centres, sizes = all_centres[place, start], all_sizes[place, start]
+        for _ in range(_MAX_SWEEPS):
+            error = gain = 0.0
+            for point in range(len(points)):
+                old = new = labels[point]
+                if sizes[old] == 1:
+                    continue
+                square = _square(points, point, centres, old)
+                error += square
+                saved = square * sizes[old] / (sizes[old] - 1)
+                least = saved - negligible[place]
+                for node in range(len(centres)):
+                    if node != old:
+                        cost = _square(points, point, centres, node) * sizes[node] / (sizes[node] + 1)
+                        if cost < least:
+                            least, new = cost, node
+                if new != old:
+                    gain += saved - least
+                    labels[point] = new
+                    sizes[old] -= 1
+                    sizes[new] += 1
+                    leave, join = 1 / sizes[old], 1 / sizes[new]
+                    for axis in range(points.shape[1]):
+                        centres[old, axis] -= leave * (points[point, axis] - centres[old, axis])
+                        centres[new, axis] += join * (points[point, axis] - centres[new, axis])
+            errors[place, start] = error - gain
+            if gain <= _SETTLED * error:
+                break
