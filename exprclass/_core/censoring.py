@@ -21,7 +21,7 @@ def completions(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.nda
     censored, missing = values == floor, np.isnan(values)
     censored &= censored.sum(axis=0) > 1
     means = column_means(values)
-    current = np.where(missing, 0, values - means)
+    current = np.asfortranarray(np.where(missing, 0, values - means))
     hidden = [(sample, np.flatnonzero(row)) for sample, row in enumerate(censored | missing) if row.any()]
     limits = np.where(missing, np.inf, floor - means)
     for _ in range(_BURN_IN if hidden else 0):
@@ -46,7 +46,7 @@ def _sweep(
     for sample, genes in hidden:
         sd = precision[sample, sample] ** -0.5
         few = 20 * len(genes) < n_genes
-        pull = precision[sample] @ current.take(genes, axis=1) if few else (precision[sample] @ current)[genes]
+        pull = current.T.take(genes, axis=0) @ precision[sample] if few else (precision[sample] @ current)[genes]
         mean = current[sample, genes] - pull * sd**2
         limit = (limits[sample, genes] - mean) / sd
         share = np.maximum(ndtr(limit) * rng.random(len(genes)), np.finfo(float).tiny)

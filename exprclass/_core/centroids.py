@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .coordinates import column_means, coordinates
+from .coordinates import coordinates
 from .least_squares import best_partitions, first_least, kmeans_schedule, som_schedule
+from .matrix import Matrix
 from .memory import require_memory
 from .messages import check_count, counted
+from .moments import Kernel
 from .parallel import generator, map_blocks, spans
+from .set_moments import set_moments
 
 _BLOCK_VALUES = 2**20
 _BLOCK_WORK = 2**21
@@ -21,6 +24,8 @@ class Partition(NamedTuple):
 
     centres: np.ndarray
     """(node, feature). NaN for an empty node."""
+    spreads: np.ndarray
+    """The SD of each node's points, like the centres."""
     labels: np.ndarray
     """Each point's nearest node; -1 if it has no value."""
     distances: np.ndarray
@@ -63,28 +68,26 @@ def fit_centres(
     labels = np.full(len(values), -1)
     labels[seen] = _oriented(best, layout) if isinstance(layout, tuple) else by_size(best)
     # The search saw missing values at the mean, and perhaps only leading components. These steps see the values.
+    kernel = Kernel(Matrix.of(values))
     for _ in range(_SETTLING_STEPS):
-        centres = cluster_means(values, labels, n_nodes)
+        centres, spreads = _cluster_moments(kernel, labels, n_nodes)
         before = labels
         labels, distances = nearest(values, centres)
         if np.array_equal(labels, before):
             break
-    return Partition(centres, labels, distances)
+    else:
+        spreads = _cluster_moments(kernel, labels, n_nodes)[1]
+    return Partition(centres, spreads, labels, distances)
 
 
-def cluster_means(values: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Average each cluster's rows. A feature that a whole cluster lacks is put at the mean of all rows."""
-    members = (labels == np.arange(n_clusters)[:, None]).astype(float)
+def _cluster_moments(kernel: Kernel, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give each cluster's means and SDs. A feature that a whole cluster lacks is put at the mean of all rows."""
+    members = labels == np.arange(n_clusters)[:, None]
+    counts, means, variances = set_moments(kernel, members)
     with np.errstate(invalid="ignore"):
-        means = members @ values / members.sum(axis=1, keepdims=True)
-        filled = members.any(axis=1)
-        if (holes := np.isnan(means[filled]).any(axis=0)).any():
-            part = values[:, holes]
-            present = ~np.isnan(part)
-            counts = members @ present
-            fallback = np.where(present.any(axis=0) & filled[:, None], column_means(part), np.nan)
-            means[:, holes] = np.where(counts > 0, members @ np.where(present, part, 0) / counts, fallback)
-    return means
+        overall = np.nansum(counts * means, axis=0) / counts.sum(axis=0)
+        spreads = np.sqrt(np.where(counts > 1, variances * (counts - 1), 0) / counts)
+    return np.where((counts == 0) & members.any(axis=1, keepdims=True), overall, means), spreads
 
 
 def centre_distances(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -93,17 +96,20 @@ def centre_distances(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
     known = ~np.isnan(centres[filled]).any(axis=0)
     origin = centres[filled].mean(axis=0)
     offsets = np.where(known, centres[filled] - origin, 0)
-    distances = np.full((len(values), len(centres)), np.nan)
-    for span in spans(len(values), _BLOCK_VALUES // values.shape[1]):
+    distances, offset_squares = np.full((len(values), len(centres)), np.nan), offsets**2
+
+    def measure(span: slice) -> None:
         block = values[span] - origin
         holes = np.isnan(block)
-        lengths, share = (offsets**2).sum(axis=1), 1.0
+        lengths, share = offset_squares.sum(axis=1), 1.0
         if holes.any():
             block[holes] = 0
-            lengths, share = ~holes @ (offsets**2).T, (~holes).sum(axis=1, keepdims=True) / known.sum()
-        squares = np.einsum("ij,ij->i", block, block)[:, None] - 2 * block @ offsets.T + lengths
+            lengths, share = ~holes @ offset_squares.T, (~holes).sum(axis=1, keepdims=True) / known.sum()
+        squares = np.einsum("ij,ij->i", block, block)[:, None] - 2 * (block @ offsets.T) + lengths
         with np.errstate(invalid="ignore"):
             distances[span, filled] = np.sqrt(np.maximum(squares, 0) / share)
+
+    list(map_blocks(measure, spans(len(values), _BLOCK_VALUES // values.shape[1]), local=True))
     return distances
 
 

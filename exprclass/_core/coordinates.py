@@ -2,26 +2,43 @@
 
 import numpy as np
 
+from .parallel import spans
+
 EXACT_UP_TO = 500
 """With no more points, or no more features, than this, all distances are kept."""
 N_COMPONENTS = 100
 _GRAM_UP_TO = 1500
+_TILE_VALUES = 2**19
 
 
 def column_means(values: np.ndarray) -> np.ndarray:
     """Average each column over the values that it has; 0 if it has none."""
-    means = values.mean(axis=0)
-    if (holes := np.isnan(means)).any():
-        part = values[:, holes]
-        means[holes] = np.nansum(part, axis=0) / np.maximum((~np.isnan(part)).sum(axis=0), 1)
-    return means
+    totals, counts = np.zeros((2, values.shape[1]))
+    for rows, columns in _tiles(values):
+        tile = values[rows, columns]
+        sums, n = tile.sum(axis=0), len(tile)
+        if np.isnan(sums).any():
+            present = tile == tile
+            sums, n = np.where(present, tile, 0).sum(axis=0), np.count_nonzero(present, axis=0)
+        totals[columns] += sums
+        counts[columns] += n
+    return totals / np.maximum(counts, 1)
 
 
 def centred(values: np.ndarray) -> np.ndarray:
     """Subtract each column's mean, and put missing values at that mean."""
-    deviations = np.subtract(values, column_means(values), order="C")
-    deviations[np.isnan(deviations)] = 0
+    deviations, means = np.empty_like(values, dtype=np.float64), column_means(values)
+    for rows, columns in _tiles(values):
+        tile = np.subtract(values[rows, columns], means[columns], out=deviations[rows, columns])
+        tile[np.isnan(tile)] = 0
     return deviations
+
+
+def _tiles(values: np.ndarray) -> list[tuple[slice, slice]]:
+    """Cut a matrix into pieces that stay in the cache, along the way it lies in memory."""
+    if values.flags.f_contiguous:
+        return [(slice(None), span) for span in spans(values.shape[1], _TILE_VALUES // max(1, len(values)))]
+    return [(span, slice(None)) for span in spans(len(values), _TILE_VALUES // values.shape[1])]
 
 
 def spectrum(deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .compiled import read_only
 from .memory import require_memory
 from .parallel import map_blocks, spans
 
@@ -18,6 +19,8 @@ Result = TypeVar("Result")
 CHUNK_VALUES = 2**21
 RESIDENT_VALUES = 2**24
 _PLAIN_TYPES = (np.float64, np.float32)
+_SCATTERED = 16
+"""Below one column in so many, picking single values beats reading whole rows."""
 
 
 class CellError(ValueError):
@@ -128,10 +131,12 @@ class Matrix:
                 taken = replace(self, rows=self.rows[rows], samples=self.samples[rows])
         if columns is not None and not (columns.dtype == bool and columns.all()):
             positions = np.flatnonzero(columns) if columns.dtype == bool else columns
-            genes = self.genes[positions]
-            if not taken.resident and (stored := taken.in_memory) and len(stored[1]) * len(genes) <= CHUNK_VALUES:
-                return Matrix(taken.at(*np.ix_(np.arange(len(stored[1])), positions)), taken.samples, genes)
+            stored, genes = None if taken.resident else taken.in_memory, self.genes[positions]
             taken = taken.map(functools.partial(_columns, positions), genes, takes_sparse=True)
+            if stored and taken.size <= RESIDENT_VALUES:
+                few = len(genes) * _SCATTERED < len(self.genes)
+                values = _as_dense(stored[0][np.ix_(stored[1], positions)]) if few else taken.dense()
+                taken = Matrix(values, taken.samples, genes)
         return taken
 
     def map(
@@ -160,14 +165,16 @@ class Matrix:
             values[span] = block
         return values
 
-    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Give the values at positions that broadcast together. Only the columns named are ever held."""
-        if self.resident:
-            return self.source[rows, columns]
-        if stored := self.in_memory:
-            return stored[0][stored[1][rows], columns].astype(np.float64, copy=False)
-        needed, places = np.unique(columns, return_inverse=True)
-        return self.take(columns=needed).dense()[rows, places.reshape(columns.shape)]
+    def holding(self, columns: np.ndarray, *, compact: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give a compiled loop an array that holds these columns, with the rows' and the columns' places in it.
+
+        Only those are read, if reading is needed. With `compact` they are copied side by side in any case.
+        """
+        stored, places = self.in_memory, columns
+        if stored is None or compact:
+            places, needed = pd.factorize(columns.ravel())
+            stored = np.ascontiguousarray(self.take(columns=needed).dense()), np.arange(len(self.samples))
+        return read_only(stored[0]), stored[1], np.array(places.reshape(columns.shape), dtype=np.uint64, order="C")
 
     def head(self) -> np.ndarray:
         """Give the first chunk, for a look at the kind of values."""

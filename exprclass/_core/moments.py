@@ -14,11 +14,10 @@ from scipy import sparse
 from . import compiled
 from .coordinates import column_means
 from .matrix import Matrix
-from .parallel import map_blocks, spans
-from .weighted_sums import MISSING, PANEL, SQUARES, TOTAL, Members, empty_table, weighted_sums
+from .weighted_sums import MISSING, SQUARES, TOTAL, empty_table, weighted_sums
 
 _CENTRES: WeakKeyDictionary[Matrix, np.ndarray] = WeakKeyDictionary()
-_THREAD_VALUES = 2**22
+_CACHED_VALUES = 2**22
 _TALLEST_CHUNK = 4
 
 
@@ -50,12 +49,14 @@ class Kernel:
     @property
     def block_rows(self) -> int:
         """How many rows of weights to pass at once: few enough for the cache, or enough to pay for a read."""
-        return max(1, (2**20 if self._x.size <= _THREAD_VALUES and self._x.resident else 2**22) // len(self.centre))
+        n_samples, n_genes = self._x.shape
+        cached = self._x.resident and self._x.size <= _CACHED_VALUES
+        return max(1, (2**20 if cached else 2**22) // max(n_genes, n_samples // 4))
 
     def __call__(self, weights: np.ndarray, n_jobs: int | None = None) -> Sums:
         """Sum over the samples, for each row of a (row, sample) array."""
         if (stored := self._x.in_memory) is not None:
-            table = _dense_sums(weights, self.centre, *stored, n_jobs)
+            table = weighted_sums(weights, self.centre, *stored, n_jobs)
         else:
             # Each chunk makes a table, so it should be no smaller than that.
             height = 1 if self._x.is_sparse else min(-(-len(weights) * len(self.centre) // 2**19), _TALLEST_CHUNK)
@@ -64,23 +65,9 @@ class Kernel:
         return Sums(table, weights.sum(axis=1, dtype=np.float64), self.centre)
 
 
-def _dense_sums(
-    weights: np.ndarray, centre: np.ndarray, values: np.ndarray, rows: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
-    members = Members.of(weights)
-    work = len(rows) + len(members.places) // 8
-    parts = spans(len(centre), PANEL * max(4, _THREAD_VALUES // (PANEL * max(1, work))))
-    # The first hole stops a pass without a plane for them, so one that is made in vain is nearly always short.
-    for n_planes in (MISSING, MISSING + 1):
-        table = empty_table(len(weights), n_planes, len(centre))
-        if all(map_blocks(partial(weighted_sums, members, values, rows, centre, table), parts, n_jobs, local=True)):
-            break
-    return table
-
-
 def _chunk_sums(weights: np.ndarray, centre: np.ndarray, block: Any, span: slice) -> np.ndarray:
     if not sparse.issparse(block):
-        return _dense_sums(weights[:, span], centre, block, np.arange(len(block)), 1)
+        return weighted_sums(weights[:, span], centre, block, n_jobs=1)
     values = block.data if block.dtype in (np.float32, np.float64) else block.data.astype(np.float64)
     table = empty_table(len(weights), MISSING + bool(np.isnan(values).any()), len(centre))
     table.fill(0)

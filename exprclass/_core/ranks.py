@@ -18,7 +18,9 @@ class Ranked(NamedTuple):
 def rank_rows(values: np.ndarray) -> Ranked:
     """Rank within each row."""
     height, width = values.shape
-    order = np.argsort(values, axis=1)
+    missing = np.isnan(values)
+    # With a NaN in it, a row sorts several times slower.
+    order = np.argsort(np.where(missing, np.inf, values) if missing.any() else values, axis=1)
     order += width * np.arange(height)[:, None]
     ordered = values.ravel().take(order)
     differs = np.ones(values.shape, dtype=bool)
@@ -28,7 +30,6 @@ def rank_rows(values: np.ndarray) -> Ranked:
     ranks = np.empty(values.shape)
     ranks.ravel()[order.ravel()] = np.repeat(starts + (lengths - 1) / 2, lengths)
     ranks -= width * np.arange(height)[:, None]
-    missing = np.isnan(values)
     ranks[missing] = np.nan
     return Ranked(ordered, ranks, width - missing.sum(axis=1))
 

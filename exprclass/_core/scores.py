@@ -120,12 +120,13 @@ def _score(first: Any, second: Any, statistic: int) -> Any:
 
 
 def _sides(sums: Sums, sets: np.ndarray, genes: np.ndarray | None) -> tuple[np.ndarray, ...]:
-    _, n_planes, n_genes = sums.table.shape
-    columns = np.arange(len(sums.centre)) if genes is None else genes
+    _, n_planes, width = sums.table.shape
     plus, minus = (sets[..., end, None] for end in range(2))
-    places = [rows * (n_planes * n_genes) + columns for rows in (plus, minus)]
-    flat = sums.table.reshape(-1)
-    before, after = ([flat[plane * n_genes :].take(at) for plane in range(n_planes)] for at in places)
+    if genes is None:
+        before, after = (sums.table.swapaxes(0, 1)[:, rows[..., 0], : len(sums.centre)] for rows in (plus, minus))
+    else:
+        flat, places = sums.table.reshape(-1), [rows * (n_planes * width) + genes for rows in (plus, minus)]
+        before, after = ([flat[plane * width :].take(at) for plane in range(n_planes)] for at in places)
     n = sums.sizes[plus] - sums.sizes[minus]
     n = n - before[MISSING] + after[MISSING] if n_planes > MISSING else n
     total, squares = before[TOTAL] - after[TOTAL], before[SQUARES] - after[SQUARES]

@@ -8,6 +8,6 @@ from .scores import Moments, moments
 
 def set_moments(kernel: Kernel, members: np.ndarray) -> Moments:
     """Describe each gene in each row of a (set, sample) mask."""
-    sums = kernel(np.vstack([np.zeros(members.shape[1]), members]))
+    sums = kernel(np.vstack([np.zeros(members.shape[1], dtype=bool), members]))
     rows = np.arange(1, len(members) + 1)
     return moments(sums, np.column_stack([rows, np.zeros_like(rows)]))

@@ -9,6 +9,7 @@ from .matrix import Matrix
 
 MIN_SHARE = 1 / 3
 """A sample that has values for less than this share of a template's genes gets no score."""
+_CACHED = 2**20
 _FLAT = 1e-12
 _TIE = 1e-9
 
@@ -21,14 +22,11 @@ def template_scores(
     Each of the rising `counts` uses so many leading genes; by default there is one, of all. Missing values are left
     out pair by pair. A flat profile, or one with too few values, gives NaN.
     """
-    if not x.resident:
-        needed, places = np.unique(markers, return_inverse=True)
-        x, markers = x.take(columns=needed), places.reshape(markers.shape)
     counts = np.array([markers.shape[1]]) if counts is None else counts
-    samples = np.broadcast_to(samples, (len(markers), samples.shape[-1]))
+    # Many samples for each fit would each miss the cache, for genes that lie all over their row.
+    values, rows, markers = x.holding(markers, compact=samples.shape[-1] * 16 > x.shape[0] > _CACHED // x.shape[1])
+    samples = np.broadcast_to(rows[samples], (len(markers), samples.shape[-1]))
     scores = np.empty((*samples.shape, len(counts)))
-    values = np.ascontiguousarray(x.dense()).view()
-    values.flags.writeable = False  # one compiled version then serves the user's read-only arrays too
     positions = (np.array(given, dtype=np.uint64, order="C") for given in (samples, markers, counts))
     _correlate(values, *positions, np.array(templates, dtype=np.float64, order="C"), scores)
     return scores

@@ -60,6 +60,7 @@ def fold_contrasts(
 ) -> tuple[Sums, np.ndarray]:
     """Give sums, and over them the contrasts (labelling, fold, problem, side, 2) of every training set."""
     sides, side_of = np.unique(problems.reshape(-1, sets.n_groups), axis=0, return_inverse=True)
+    sides, side_of = sides[::-1], len(sides) - 1 - side_of  # classes that stand alone are then in their own order
     left_out = ~sets.train
     by_rows = _one_left_out if left_out.sum(axis=1).max() <= 1 else _many_left_out
     sums, pairs = by_rows(kernel, sets, sides, n_jobs)
@@ -87,7 +88,9 @@ def _many_left_out(
     parts = np.concatenate([np.full((1, n_samples), not add_up), ~sets.train])
     by_class = kernel((sets.members[:, None] & parts[None, :, None]).reshape(-1, n_samples), n_jobs)
     stack = (len(sets.labels), len(parts), sets.n_groups, -1)
-    table, sizes = (sides.astype(float) @ values.reshape(stack) for values in by_class[:2])
+    table, sizes = (values.reshape(stack) for values in by_class[:2])
+    if not np.array_equal(sides, np.eye(sets.n_groups)):
+        table, sizes = sides.astype(float) @ table, sides.astype(float) @ sizes
     for values in (table, sizes) if add_up else ():
         values[:, 0] = values[:, 1:].sum(axis=1)
     rows = np.arange(sizes.size).reshape(len(sets.labels), len(parts), len(sides))

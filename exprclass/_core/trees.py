@@ -9,11 +9,12 @@ from .coordinates import column_means
 from .memory import require_memory
 from .messages import check_choice, listed
 from .parallel import spans
+from .weighted_sums import MISSING, SQUARES, TOTAL, weighted_sums
 
 METRICS = ("correlation", "uncentered", "euclidean")
 LINKAGES = ("average", "complete", "single", "weighted", "ward", "centroid", "median")
 MIN_SHARED = 3
-_BLOCK_VALUES = 2**21
+_BLOCK_VALUES, _BLOCK_ROWS = 2**21, 384
 
 
 def check_method(metric: str | None, linkage: str) -> str:
@@ -55,12 +56,11 @@ def pair_distances(values: np.ndarray, metric: str, noun: str = "sample") -> np.
     if metric != "uncentered":
         values = values - (column_means(values) if metric == "euclidean" else column_means(values.T)[:, None])
     holes = np.isnan(values)
-    present = (~holes).astype(float) if holes.any() else None
-    values = values if present is None else np.where(holes, 0, values)
-    squares = np.einsum("ij,ij->i", values, values) if present is None else values**2
+    filled_in = np.where(holes, 0, values) if holes.any() else values
+    whole = np.stack([filled_in.sum(axis=1), np.einsum("ij,ij->i", filled_in, filled_in), holes.sum(axis=1)])
     distances, filled = np.empty(n * (n - 1) // 2), 0
-    for span in spans(n, _BLOCK_VALUES // n):
-        block = _block(values, squares, present, span, metric)
+    for span in spans(n, min(_BLOCK_VALUES // n, max(n // 8, _BLOCK_ROWS))):
+        block = _block(values, filled_in, holes, whole, span, metric)
         upper = block[np.arange(block.shape[1]) > np.arange(len(block))[:, None]]
         distances[filled : filled + len(upper)] = upper
         filled += len(upper)
@@ -70,24 +70,36 @@ def pair_distances(values: np.ndarray, metric: str, noun: str = "sample") -> np.
     return distances
 
 
-def _block(values: np.ndarray, squares: np.ndarray, present: np.ndarray | None, rows: slice, metric: str) -> np.ndarray:
-    later = slice(rows.start, None)
-    products = values[rows] @ values[later].T
+def _block(
+    values: np.ndarray, filled_in: np.ndarray, holes: np.ndarray, whole: np.ndarray, rows: slice, metric: str
+) -> np.ndarray:
+    """Measure some rows against themselves and all later ones. `whole` has each row's total, squares and holes."""
+    later, width = slice(rows.start, None), values.shape[1]
+    products = filled_in[rows] @ filled_in[later].T
+    own, other = whole[:, rows, None], whole[:, None, later]
+    own_squares, other_squares, shared = own[SQUARES], other[SQUARES], np.array(width)
+    own_spent = other_spent = np.zeros(())
     with np.errstate(invalid="ignore", divide="ignore"):
-        if present is None:
-            own, other, share = squares[rows, None], squares[later], 1.0
-        else:
-            shared = present[rows] @ present[later].T
-            own, other = squares[rows] @ present[later].T, present[rows] @ squares[later].T
-            share = shared / values.shape[1]
+        if whole[MISSING].any():
+            # What a pair shares is each row less its values at the holes of the other.
+            own_lost = _at_holes(values[rows], holes[later]).transpose(1, 2, 0)
+            other_lost = _at_holes(values[later], holes[rows]).swapaxes(0, 1)
+            shared = width - own[MISSING] - other[MISSING] + (own_lost[MISSING] if len(own_lost) > MISSING else 0)
+            own_spent, other_spent = own_lost[SQUARES], other_lost[SQUARES]
             if metric == "correlation":
-                first, second = values[rows] @ present[later].T, present[rows] @ values[later].T
+                first, second = own[TOTAL] - own_lost[TOTAL], other[TOTAL] - other_lost[TOTAL]
                 products -= first * second / np.where(shared < MIN_SHARED, np.nan, shared)
-                own, other = _beyond_rounding(own, first**2 / shared), _beyond_rounding(other, second**2 / shared)
+                own_spent, other_spent = own_spent + first**2 / shared, other_spent + second**2 / shared
         if metric == "euclidean":
-            return np.sqrt(_beyond_rounding(own + other, 2 * products) / share)
-        lengths = np.sqrt(own * other)
+            squares = _beyond_rounding(own_squares + other_squares, own_spent + other_spent + 2 * products)
+            return np.sqrt(squares / np.where(shared > 0, shared / width, np.nan))
+        lengths = np.sqrt(_beyond_rounding(own_squares, own_spent) * _beyond_rounding(other_squares, other_spent))
         return _beyond_rounding(np.ones(1), products / np.where(lengths > 0, lengths, np.nan))
+
+
+def _at_holes(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """Sum each row of values over the columns that each row of holes marks: (row of holes, plane, row of values)."""
+    return weighted_sums(holes, np.zeros(len(values)), values.T)[..., : len(values)]
 
 
 def _beyond_rounding(whole: np.ndarray, part: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ centred copies of the values, their squares and their holes. This loop reads the
 it in the cache, and adds up each row's own samples. They are added in one order, whatever the rows beside it.
 """
 
-from typing import Any, NamedTuple
+from functools import partial
+from math import prod
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -14,60 +16,71 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from . import compiled
+from .compiled import read_only
+from .parallel import map_blocks, spans
 
 TOTAL, SQUARES, MISSING = 0, 1, 2
 _VECTOR_BYTES, _VECTORS = 32, 6
-PANEL = _VECTORS * _VECTOR_BYTES
+_PANEL = _VECTORS * _VECTOR_BYTES
 """The genes of a tile: their holes, at a byte each, fill the vector registers."""
-STRIP = PANEL // 8
+_STRIP = _PANEL // 8
 """The genes whose totals and squares fill them. A table's rows are padded to whole strips."""
 _RUN = 128
 """The samples of a tile."""
 _MOST_IN_A_BYTE = 255
+_THREAD_VALUES = 2**22
 
 
-class Members(NamedTuple):
-    """Weights as lists of samples, in which a weight of 2 stands twice."""
+def weighted_sums(
+    weights: np.ndarray,
+    centre: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray | None = None,
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    """Give the table (row, plane, padded gene) of `values` less their `centre`; the samples are `rows` of them.
 
-    places: np.ndarray
-    """Within their run of samples; by run, then by row."""
-    starts: np.ndarray
-    """Where the list of each (run, row) starts, flat, and then where the last one ends."""
+    A missing value adds to the plane MISSING alone, which is there only if it is needed.
+    """
+    rows = np.arange(len(values), dtype=np.uint64) if rows is None else rows.astype(np.uint64)
+    places, starts = _listed(weights)
+    parts = spans(len(centre), _PANEL * max(4, _THREAD_VALUES // (_PANEL * (1 + len(rows) + len(places) // 8))))
 
-    @classmethod
-    def of(cls, weights: np.ndarray) -> "Members":
-        """List the samples of each row of (row, sample) weights."""
-        by_run = np.zeros((len(weights), -(-weights.shape[1] // _RUN) * _RUN), weights.dtype)
-        by_run[:, : weights.shape[1]] = weights
-        flat = by_run.reshape(len(weights), -1, _RUN).swapaxes(0, 1).ravel()
-        found = np.flatnonzero(flat != 0)
-        found = found if weights.dtype == bool else found.repeat(flat[found].astype(np.intp))
-        return cls((found % _RUN).astype(np.uint8), np.searchsorted(found, np.arange(0, len(flat) + 1, _RUN)))
+    def fill(table: np.ndarray, genes: slice) -> bool:
+        # With one strip to spare, a strip's rows fall into different sets of the cache. Padding is summed too.
+        tile, holes = _aligned((_RUN, _PANEL + _STRIP), np.float64), _aligned((_RUN + 1, _PANEL), np.uint8)
+        tile[: len(rows)] = 0
+        return _fill(places, starts, read_only(values), rows, centre, genes.start, genes.stop, tile, holes, table)
+
+    # The first hole stops a pass that has no plane for it, so one that is made in vain is nearly always short.
+    for n_planes in (MISSING, MISSING + 1):
+        table = empty_table(len(weights), n_planes, len(centre))
+        if all(map_blocks(partial(fill, table), parts, n_jobs, local=True)):
+            break
+    return table
 
 
 def empty_table(n_rows: int, n_planes: int, n_genes: int) -> np.ndarray:
     """Make room for sums (row, plane, padded gene)."""
-    return _aligned((n_rows, n_planes, -(-n_genes // STRIP) * STRIP), np.float64)
+    return _aligned((n_rows, n_planes, -(-n_genes // _STRIP) * _STRIP), np.float64)
 
 
-def weighted_sums(
-    members: Members, values: np.ndarray, rows: np.ndarray, centre: np.ndarray, table: np.ndarray, genes: slice
-) -> bool:
-    """Fill in the table from these rows of the values, for a span of genes that starts at a whole panel.
+def _listed(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """List the samples of each run and row by their places in the run, and give where each list starts.
 
-    A missing value adds to the plane MISSING alone. If the table lacks that plane, this stops and gives False.
+    A sample with the weight 2 stands twice.
     """
-    values = values.view()
-    values.flags.writeable = False  # one compiled version then serves the user's read-only arrays too
-    # With one strip to spare, a strip's rows fall into different sets of the cache. Padding is summed too: it is 0.
-    tile, holes = _aligned((_RUN, PANEL + STRIP), np.float64), _aligned((_RUN + 1, PANEL), np.uint8)
-    tile.fill(0)
-    return _fill(*members, values, rows.astype(np.uint64), centre, genes.start, genes.stop, tile, holes, table)
+    by_run = np.zeros((len(weights), -(-weights.shape[1] // _RUN) * _RUN), weights.dtype)
+    by_run[:, : weights.shape[1]] = weights
+    flat = by_run.reshape(len(weights), -1, _RUN).swapaxes(0, 1).ravel()
+    found = np.flatnonzero(flat != 0)
+    found = found if weights.dtype == bool else found.repeat(flat[found].astype(np.intp))
+    return (found % _RUN).astype(np.uint8), np.searchsorted(found, np.arange(0, len(flat) + 1, _RUN))
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Make an empty array that starts at a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = prod(shape) * np.dtype(dtype).itemsize
     room = np.empty(size + 64, np.uint8)
     return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
@@ -77,8 +90,8 @@ def _fill(
     places: Any, starts: Any, x: Any, rows: Any, centre: Any, start: int, stop: int, tile: Any, holes: Any, table: Any
 ) -> bool:
     n_rows, n_planes, n_padded = table.shape
-    for gene in range(start, stop, PANEL):
-        first, width = np.uint64(gene), np.uint64(min(PANEL, stop - gene))
+    for gene in range(start, stop, _PANEL):
+        first, width = np.uint64(gene), np.uint64(min(_PANEL, stop - gene))
         for run in range((len(rows) + _RUN - 1) // _RUN):
             holed = False
             for place in range(min(_RUN, len(rows) - run * _RUN)):
@@ -89,18 +102,18 @@ def _fill(
                     holed |= value != value
             if holed and n_planes <= MISSING:
                 return False
-            for strip in range(0, np.int64(width), STRIP):
+            for strip in range(0, np.int64(width), _STRIP):
                 for row in range(n_rows):
                     low, high = starts[np.uint64(run * n_rows + row)], starts[np.uint64(run * n_rows + row + 1)]
                     if high > low or not run:
                         out = row * n_planes * n_padded + gene + strip
                         _add_up(tile, strip, places, low, high, table, (out, out + SQUARES * n_padded), run > 0)
             for row in range(n_rows if n_planes > MISSING else 0):
-                for at in range(np.uint64(0 if run else min(PANEL, n_padded - gene))):
+                for at in range(np.uint64(0 if run else min(_PANEL, n_padded - gene))):
                     table[row, MISSING, first + at] = 0
                 high = starts[run * n_rows + row + 1]
                 for low in range(starts[run * n_rows + row], high if holed else 0, _MOST_IN_A_BYTE):
-                    _add_up(holes, 0, places, low, min(low + _MOST_IN_A_BYTE, high), holes, (_RUN * PANEL,), False)
+                    _add_up(holes, 0, places, low, min(low + _MOST_IN_A_BYTE, high), holes, (_RUN * _PANEL,), False)
                     for at in range(width):
                         table[row, MISSING, first + at] += holes[_RUN, at]
     return True

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._core.coordinates import column_means
+from .._core.matrix import Matrix
 from .._core.messages import check_choice, counted
+from .._core.moments import Kernel
+from .._core.set_moments import set_moments
 from .expression import Expression
 from .inputs import Axis, Mask, mask
 
@@ -39,12 +41,10 @@ def points_of(
     x = data.preprocessed(training).x
     values = x.dense(copies=3)
     if center or scale:
-        values = values - column_means(values[training])
+        _, (mean,), (variance,) = set_moments(Kernel(Matrix.of(values)), training[None])
+        values = values - np.nan_to_num(mean)
     if scale:
-        counts = (~np.isnan(values[training])).sum(axis=0)
-        sd = np.sqrt(np.nansum(values[training] ** 2, axis=0) / np.maximum(counts - 1, 1))
-        varies = np.fmax.reduce(values[training]) > np.fmin.reduce(values[training])
-        values /= np.where(varies, sd, np.inf)
+        values /= np.where(variance > 0, np.sqrt(variance), np.inf)
     coords = {"sample": x.samples.to_numpy(dtype=object), "gene": x.genes.to_numpy(dtype=object)}
     if axis == "var":
         return Points(values.T, np.ones(x.shape[1], dtype=bool), DIMS[axis], coords)

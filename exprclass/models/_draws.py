@@ -20,8 +20,6 @@ from ._recipe import Prepared, Recipe
 
 Result = TypeVar("Result")
 
-_BLOCK_SCORES = 2**18
-
 
 class _Kernels:
     """One kernel for the complete genes and one for the others, so that a few holes do not slow all genes down."""
@@ -132,7 +130,7 @@ class Resampling:
 
     def each(self, function: Callable[[Fits, slice], Result], weights: np.ndarray) -> Iterator[Result]:
         """Yield ``function(fits, their rows)`` for each block of the draws (draw, sample), in order."""
-        blocks = spans(len(weights), _BLOCK_SCORES // max(self.x.shape) if self.recipe.stacks else 1)
+        blocks = spans(len(weights), Kernel(self.x).block_rows // 4 if self.recipe.stacks else 1)
         return map_blocks(partial(self._block, function, self._shared, weights), blocks, self.n_jobs, "Draws")
 
     def one(self, train: np.ndarray) -> Fits:

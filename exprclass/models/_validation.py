@@ -153,11 +153,11 @@ class Validation:
     def _run(self, validate: Validate, labels: np.ndarray, folds: Folds) -> Decisions:
         if self.recipe.stacks:
             shared = clone(self.recipe)._fit_stack(self.x, None, self.obs, folds.train)
-            rows_a_fold = (
-                1 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.groups) * min(len(labels), _LABELLINGS)
-            )
-            by_fold = spans(len(folds.train), _STACK_VALUES // (rows_a_fold * shared.values.shape[1]))
-            by_labelling = spans(len(labels), _LABELLINGS)
+            # Folds that stay together add up to the whole, which saves summing that for each few of them.
+            room, n_folds = _STACK_VALUES // shared.values.shape[1], len(folds.train)
+            rows_a_fit = 0 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.groups)
+            by_fold = spans(n_folds, room // max(1, rows_a_fit))
+            by_labelling = spans(len(labels), min(_LABELLINGS, room // max(1, rows_a_fit * n_folds)))
         else:
             shared = None
             by_fold = spans(len(folds.train), 1)

@@ -10,6 +10,7 @@ from .._core.matrix import Matrix
 from .._core.moments import Kernel, Sums
 from .._core.scores import PERFECT, describe_contrasts
 from .._core.training_sets import TrainingSets, class_decisions, fold_contrasts
+from .._core.votes import count_votes
 from ._binary import BinaryClassifier
 from ._classifier import Decisions, Queries
 from ._recipe import Prepared
@@ -72,32 +73,28 @@ class WeightedVoting(BinaryClassifier):
         self.weights_ = _capped(self.scores_) * scales
 
     def _decide(self, x: Matrix) -> Decisions:
-        markers = np.broadcast_to(self.markers_, (x.shape[0], *self.markers_.shape))
-        votes = self.weights_ * (x.at(np.arange(x.shape[0])[:, None, None], markers) - self.boundaries_)
-        return self._count(votes, self.n_groups_, x.genes, markers)
+        fit = (part[None, None] for part in (self.markers_, self.weights_, self.boundaries_))
+        everyone = Queries(np.zeros(x.shape[0], dtype=int), np.arange(x.shape[0]))
+        return self._count(x, everyone, self.n_groups_, *fit, details=True)[0]
 
     def _validate(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, details: bool
     ) -> Decisions:
-        markers, scores, distances = self._ballots(prepared, sets, queries, self.n_genes, n_jobs)
-        votes = _capped(scores) * distances
-        return self._count(votes, sets.n_groups, prepared.values.genes, markers if details else None)
+        markers, scores, scales, boundaries = self._fit_stack(prepared, sets, self.n_genes, n_jobs)
+        weights = _capped(scores) * scales
+        return self._count(prepared.values, queries, sets.n_groups, markers, weights, boundaries, details=details)
 
     def _sweep(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, counts: Sequence[int]
     ) -> Decisions:
-        _, scores, distances = self._ballots(prepared, sets, queries, max(counts), n_jobs)
-        votes = (_capped(scores[..., :count]) * distances[..., :count] for count in counts)
-        genes = prepared.values.genes
-        return Decisions(np.stack([self._count(part, sets.n_groups, genes, None).decision for part in votes], axis=2))
-
-    def _ballots(
-        self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_genes: object, n_jobs: int | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the genes of each query's fold, their scores, and the query's distances from their boundaries."""
-        voters = self._fit_stack(prepared, sets, n_genes, n_jobs)
-        markers, scores, scales, boundaries = (part[:, queries.fold] for part in voters)
-        return markers, scores, scales * (prepared.values.at(queries.sample[:, None, None], markers) - boundaries)
+        markers, scores, scales, boundaries = self._fit_stack(prepared, sets, max(counts), n_jobs)
+        margins = []
+        # A cap depends on the genes that vote beside it. Without one, each count adds to the one before.
+        for some in [counts] if np.abs(scores).max() < PERFECT else [[count] for count in counts]:
+            own = np.s_[..., : some[-1]]
+            fits = markers[own], _capped(scores[own]) * scales[own], boundaries[own]
+            margins.append(count_votes(prepared.values, queries, *fits, some)[0])
+        return Decisions(class_decisions(np.concatenate(margins, axis=2), self._problems(sets.n_groups)))
 
     def _fit_stack(self, prepared: Prepared, sets: TrainingSets, n_genes: object, n_jobs: int | None = None) -> _Voters:
         markers, sums = self._select(prepared, sets, n_genes, n_jobs)
@@ -118,13 +115,16 @@ class WeightedVoting(BinaryClassifier):
         boundaries = (mean[:, 0] + mean[:, 1]) / 2
         return _Voters(markers, *(values.reshape(markers.shape) for values in (scores, scales, boundaries)))
 
-    def _count(self, votes: np.ndarray, n_groups: int, genes: pd.Index, markers: np.ndarray | None) -> Decisions:
-        absent = np.isnan(votes)
-        cast = np.where(absent, 0, votes)
-        total = np.abs(cast).sum(axis=-1)
-        margins = np.where(absent.all(axis=-1), np.nan, cast.sum(axis=-1) / np.where(total > 0, total, 1))
-        details = {} if markers is None else {"votes": votes, "voter": np.asarray(genes, dtype=object)[markers]}
-        return Decisions(class_decisions(margins, self._problems(n_groups)), details)
+    def _count(
+        self, x: Matrix, queries: Queries, n_groups: int, markers: np.ndarray, *fits: np.ndarray, details: bool
+    ) -> Decisions:
+        weights, boundaries = fits
+        margins, votes = count_votes(x, queries, markers, weights, boundaries, markers.shape[-1:], details)
+        decision = class_decisions(margins[:, :, 0], self._problems(n_groups))
+        if votes is None:
+            return Decisions(decision)
+        voters = np.asarray(x.genes, dtype=object)[markers]
+        return Decisions(decision, {"votes": votes, "voter": voters[:, queries.fold]})
 
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         n_problems = len(self._problems(n_groups))

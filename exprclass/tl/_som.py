@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core.centroids import check_grid, cluster_means, fit_centres, nearest
+from .._core.centroids import check_grid, fit_centres, nearest
 from .._core.least_squares import grid_places
 from .._core.messages import check_count, counted
 from .._store.clusters import cluster_column, points_of, sizes_line
@@ -122,14 +122,13 @@ def _cluster(
     trained = points.values if points.train.all() else points.values[points.train]
     fitted = fit_centres(trained, layout, arguments["n_init"], run.seed, arguments["n_jobs"], dim)
     n_nodes = len(fitted.centres)
-    node, distance = fitted[1:] if points.train.all() else nearest(points.values, fitted.centres)
-    spread = np.sqrt(cluster_means((trained - fitted.centres[fitted.labels]) ** 2, fitted.labels, n_nodes))
+    node, distance = fitted[2:] if points.train.all() else nearest(points.values, fitted.centres)
     variables = {
         "node": (dim, node),
         "distance": (dim, distance),
         "train": (dim, points.train),
         "centers": (("cluster", across), fitted.centres),
-        "spread": (("cluster", across), spread),
+        "spread": (("cluster", across), fitted.spreads),
         "size": ("cluster", np.bincount(fitted.labels[fitted.labels >= 0], minlength=n_nodes)),
         "quantization_error": np.nanmean(fitted.distances),
         "inertia": np.nansum(fitted.distances**2),
