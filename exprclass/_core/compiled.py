@@ -3,7 +3,6 @@
 Without reference counts (``_nrt=False``) a loop cannot allocate: pass it its scratch space.
 """
 
-import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
@@ -12,10 +11,3 @@ loop = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, 
 
 part = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 """A function that only loops call; from Python it stays a plain function."""
-
-
-def read_only(values: np.ndarray) -> np.ndarray:
-    """Give a view that cannot be written to. One compiled version then serves the user's read-only arrays too."""
-    view = values.view()
-    view.flags.writeable = False
-    return view

@@ -72,7 +72,7 @@ def _seeded(
         squares = lengths + lengths[sets, 0, chosen, None] - 2 * points[sets, chosen] @ points.mT
         closer = squares < nearest - negligible
         nearest, labels = np.where(closer, squares, nearest), np.where(closer, node, labels)
-        chances = (nearest > negligible) * (nearest if spread else 1.0)
+        chances[:] = (nearest > negligible) * (nearest if spread else 1.0)
     return labels
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .compiled import read_only
 from .memory import require_memory
 from .parallel import map_blocks, spans
 
@@ -255,6 +254,13 @@ class Matrix:
             return function(_through(stages, samples[span], block, keep_sparse), span)
 
         return [task(self._stored(span), span) for span in self._spans(keep_sparse, height)]
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """Give a view that cannot be written to. One compiled loop then serves the user's read-only arrays too."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def _row_range(source: Any, start: int, stop: int) -> Any:

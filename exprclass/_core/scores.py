@@ -122,6 +122,8 @@ def _score(first: Any, second: Any, statistic: int) -> Any:
 def _sides(sums: Sums, sets: np.ndarray, genes: np.ndarray | None) -> tuple[np.ndarray, ...]:
     _, n_planes, width = sums.table.shape
     plus, minus = (sets[..., end, None] for end in range(2))
+    before: Any
+    after: Any
     if genes is None:
         before, after = (sums.table.swapaxes(0, 1)[:, rows[..., 0], : len(sums.centre)] for rows in (plus, minus))
     else:

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from . import compiled
-from .compiled import read_only
+from .matrix import read_only
 from .parallel import map_blocks, spans
 
 TOTAL, SQUARES, MISSING = 0, 1, 2
@@ -25,7 +25,7 @@ _PANEL = _VECTORS * _VECTOR_BYTES
 """The genes of a tile: their holes, at a byte each, fill the vector registers."""
 _STRIP = _PANEL // 8
 """The genes whose totals and squares fill them. A table's rows are padded to whole strips."""
-_RUN = 128
+_RUN = 256
 """The samples of a tile."""
 _MOST_IN_A_BYTE = 255
 _THREAD_VALUES = 2**22

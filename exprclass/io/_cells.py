@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from .._core.log import logger
@@ -42,7 +43,7 @@ def write_rows(
                     text = "'" + text
                 cells.append('"' + text.replace('"', '""') + '"' if needs_quotes(text) else text)
             if numbers is not None:
-                cells.append(delimiter.join(spelled(numbers)).replace("nan", missing))
+                cells.append(spelled(numbers, delimiter, missing))
             file.write(delimiter.join(cells) + "\n")
     if escaped:
         logger.warning(
@@ -53,11 +54,14 @@ def write_rows(
         )
 
 
-def spelled(numbers: np.ndarray) -> Iterable[str]:
-    """Spell numbers with the fewest digits that read back the same."""
+def spelled(numbers: np.ndarray, delimiter: str, missing: str) -> str:
+    """Spell a row of numbers, with the fewest digits that read back the same."""
     if numbers.dtype.kind != "f" or ((numbers == np.trunc(numbers)) & (abs(numbers) < 1e15)).all():
-        return map(str, numbers.astype(np.int64).tolist())
-    return map(repr, numbers.tolist()) if numbers.dtype == np.float64 else numbers.astype(str)
+        numbers = numbers.astype(np.uint64 if numbers.dtype.kind == "u" else np.int64)
+    elif np.isinf(numbers).any() or numbers.dtype not in (np.float64, np.float32):
+        return delimiter.join(numbers.astype(str)).replace("nan", missing)
+    text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text[1:-1].replace(b",", delimiter.encode()).replace(b"null", missing.encode()).decode()
 
 
 def _needs_escape(text: str) -> bool:

@@ -57,7 +57,7 @@ def write_cls(adata: AnnData, path: Path, groupby: str | Sequence[str] | None) -
     if all(values.dtype.kind in "iuf" for values in columns.values()):
         rows = [["#numeric"]]
         for name, values in columns.items():
-            rows += [["#" + _one_word(name)], list(spelled(values.to_numpy(float)))]
+            rows += [["#" + _one_word(name)], spelled(values.to_numpy(float), " ", "nan").split()]
     elif len(columns) == 1:
         # Numbered as they first appear, the codes mean the same to GenePattern and to GSEA.
         codes, classes = pd.factorize(*columns.values())
@@ -66,7 +66,7 @@ def write_cls(adata: AnnData, path: Path, groupby: str | Sequence[str] | None) -
             raise ValueError(
                 f"CLS allows no spaces in a name, and without them these are not distinct: {listed(classes)}."
             )
-        rows = [[str(len(codes)), str(len(names)), "1"], ["#", *names], list(spelled(codes))]
+        rows = [[str(len(codes)), str(len(names)), "1"], ["#", *names], list(map(str, codes))]
     else:
         raise ValueError(f"A CLS file holds one column of classes, or columns of numbers, not {listed(columns)}.")
     write_rows(path, ((cells, None) for cells in rows), " ", "")

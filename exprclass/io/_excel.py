@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import orjson
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from .._core.messages import suggestion
@@ -12,6 +13,7 @@ from ._rows import Rows
 
 _MOST_CELLS = 100_000_000
 _MOST_BYTES = 4 * 10**9
+_BLOCK_BYTES = 2**20
 
 
 def read_worksheets(path: Path, name: str | None, decimal: str | None) -> dict[str, Rows]:
@@ -31,7 +33,7 @@ def read_worksheets(path: Path, name: str | None, decimal: str | None) -> dict[s
         ) from None
     sheets = {}
     for title, rows in cells.items():
-        texts = {line: ",".join(map(_as_text, row)) + "\n" for line, row in enumerate(rows, 1)}
+        texts = {line: _as_line(row) for line, row in enumerate(rows, 1)}
         texts = {line: text for line, text in texts.items() if text.strip(",\n")}
         if texts:
             sheets[title] = Rows(f"{path.name}, sheet {title!r}", list(texts.values()), list(texts), ",", decimal)
@@ -47,6 +49,15 @@ def _cells(sheet: CalamineSheet) -> list[list[Any]]:
         for row in rows[top + 1 : bottom + 1] if left == right else ():
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
+
+
+def _as_line(row: list[Any]) -> str:
+    first = next((at for at, cell in enumerate(row) if isinstance(cell, float)), len(row))
+    # Most rows are some labels, and then nothing but numbers and blanks.
+    numbers = orjson.dumps(row[first:], default=str)[1:-1].replace(b'""', b"").decode() + ","
+    if first == len(row) or any(mark in numbers for mark in '"tfn'):
+        return ",".join(map(_as_text, row)) + "\n"
+    return ",".join([*map(_as_text, row[:first]), numbers.replace(".0,", ",")[:-1]]) + "\n"
 
 
 def _as_text(cell: object) -> str:
@@ -65,12 +76,22 @@ def _check_size(path: Path) -> None:
             raise ValueError(f"{path.name} unpacks to more than {_MOST_BYTES / 1e9:.0f} GB, the limit. Save it as CSV.")
         for part in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                places = re.findall(rb'c r="([A-Z]{1,3})(\d{1,12})"[^>/]*>', archive.read(part))
-                letters = max({column for column, _ in places}, key=lambda column: (len(column), column), default=b"")
+                letters, n_rows = _reach(archive, part)
                 n_columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-                n_rows = max((int(row) for _, row in places), default=0)
                 if n_rows * n_columns > _MOST_CELLS:
                     raise ValueError(
                         f"A sheet of {path.name} reaches to column {letters.decode()} and row {n_rows:,}, past the "
                         f"limit of {_MOST_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
                     )
+
+
+def _reach(archive: zipfile.ZipFile, sheet: str) -> tuple[bytes, int]:
+    """Give the letters of the last column, and the last row, that hold anything."""
+    columns, rows, rest = {b""}, {b"0"}, b""
+    with archive.open(sheet) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            text = rest + block
+            rest = text[text.rfind(b"<") :][:_BLOCK_BYTES]
+            columns.update(re.findall(rb'c r="([A-Z]{1,3})\d{1,12}"[^>/]*>', text))
+            rows.update(re.findall(rb'c r="[A-Z]{1,3}(\d{1,12})"[^>/]*>', text))
+    return max(columns, key=lambda letters: (len(letters), letters)), max(map(int, rows))

@@ -1,14 +1,14 @@
 """Files as such: their format by name, gzip, and replacing one without risk."""
 
-import gzip
 import os
 import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, cast
+
+from isal import igzip, isal_zlib
 
 
 def is_gzipped(path: Path) -> bool:
@@ -30,9 +30,9 @@ def extension(path: Path) -> str:
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """Open a file's content, gzipped or not."""
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
+        with igzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
             yield cast("IO[bytes]", stream)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
         raise ValueError(
             f"{path.name} is cut short, damaged or not gzipped ({error}). Copy it again, or drop .gz from its name if "
             "it is already unpacked."
@@ -65,7 +65,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if is_gzipped(path):
             plain, draft = draft, Path(folder, path.name)
-            with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=4, mtime=0) as packed:
+            with plain.open("rb") as source, igzip.IGzipFile(draft, "wb", mtime=0) as packed:
                 shutil.copyfileobj(source, packed)
         with draft.open("rb+") as written:
             os.fsync(written.fileno())

@@ -96,7 +96,7 @@ def read_calls(body: Rows, columns: Sequence[int]) -> np.ndarray:
     calls = np.empty((len(body), len(columns)), dtype=object)
     for row in range(len(body)):
         cells = body.cells(row)
-        found = [_CALLS.get(cells[column].upper()) for column in columns]
+        found = list(map(_CALLS.get, map(str.upper, map(cells.__getitem__, columns))))
         if None in found:
             raise body.error(row, f"{cells[columns[found.index(None)]]!r} is not one of the calls P, M and A.")
         calls[row] = found

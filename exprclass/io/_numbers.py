@@ -32,9 +32,10 @@ _GROUPED = {
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _QUOTED_COMMA = re.compile(r'\d,\d+(?:[eE][+-]?\d+)?"')
 _MOST_CELLS_TO_DECIDE = 10_000
-# Below this many values, loading the compiled parser costs more than it saves.
-_COMPILED_FROM = 2_000_000
+# Below this many values, loading the compiled parser is not worth the wait.
+_COMPILED_FROM = 250_000
 _BLOCK_VALUES = 2**17
+_ROWS_AT_A_GLANCE = 200
 
 
 def number(cell: str, decimal: str, *, certain: bool = True) -> float | None:
@@ -80,17 +81,16 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     return "," if doubtful and whole and delimiter != "," else "."
 
 
-def read_numbers(rows: Rows, header: Sequence[str], columns: Sequence[int]) -> np.ndarray:
-    """Read these ascending columns of every row. Each row must be as wide as the header."""
+def read_numbers(rows: Rows, header: Sequence[str], columns: Sequence[int], n_files: int = 1) -> np.ndarray:
+    """Read these ascending columns of every row, in one of so many files. Each row must be as wide as the header."""
     if sum(map(len, rows.texts)) < len(rows) * len(header):
         # Some row is too short. Finding it now spares making room for values that are not there.
         for row in range(len(rows)):
             rows.exactly(row, len(header))
     mark = rows.decimal or decimal_mark(_cells_of_marked_rows(rows, columns), rows.delimiter)
     values = np.empty((len(rows), len(columns)))
-    left = (
-        _read_compiled(rows, len(header), columns, mark, values) if values.size >= _COMPILED_FROM else range(len(rows))
-    )
+    many = values.size * n_files >= _COMPILED_FROM
+    left = _read_compiled(rows, len(header), columns, mark, values) if many else range(len(rows))
     for row in left:
         cells = rows.exactly(row, len(header))
         cells = [cells[column] for column in columns]
@@ -105,12 +105,15 @@ def read_numbers(rows: Rows, header: Sequence[str], columns: Sequence[int]) -> n
 
 def _cells_of_marked_rows(rows: Rows, columns: Sequence[int]) -> Iterator[str]:
     """Give the cells of the first rows, and of those that may hold a decimal mark."""
-    for row, text in enumerate(rows.texts):
-        tail = text.split(rows.delimiter, columns[0])[-1]
-        comma = "," in tail if rows.delimiter != "," else '"' in tail and _QUOTED_COMMA.search(tail)
-        if row < 3 or comma or "." in tail:
-            cells = rows.cells(row)
-            yield from (cells[column] for column in columns if column < len(cells))
+    for span in spans(len(rows), _ROWS_AT_A_GLANCE):
+        if span.start and not any(mark in "".join(rows.texts[span]) for mark in '."' + "," * (rows.delimiter != ",")):
+            continue
+        for row, text in enumerate(rows.texts[span], span.start):
+            tail = text.split(rows.delimiter, columns[0])[-1]
+            comma = "," in tail if rows.delimiter != "," else '"' in tail and _QUOTED_COMMA.search(tail)
+            if row < 3 or comma or "." in tail:
+                cells = rows.cells(row)
+                yield from (cells[column] for column in columns if column < len(cells))
 
 
 def _read_plain(cells: list[str], decimal: str, out: np.ndarray) -> bool:

@@ -1,14 +1,13 @@
 """ExpressionSets in R's own files, without R."""
 
 import bz2
-import gzip
 import io
 import lzma
-import zlib
 from pathlib import Path
 from typing import Any
 
 from anndata import AnnData
+from isal import igzip, isal_zlib
 
 from .._core.messages import listed
 from .._eset.expression_set import anndata_to_eset, eset_to_anndata, is_eset
@@ -17,7 +16,7 @@ from .._eset.serialize import serialize
 from .._eset.unserialize import unserialize
 
 # R's extensions do not tell how a file is compressed.
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _ZSTD = b"\x28\xb5"
 
 
@@ -35,8 +34,7 @@ def read_rdata(path: Path, name: str | None = None) -> AnnData:
 def write_rds(adata: AnnData, path: Path) -> None:
     """Write an ExpressionSet for ``readRDS``."""
     eset = anndata_to_eset(adata)
-    # Measured values hardly compress, so higher levels only cost time.
-    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
+    with path.open("wb") as file, igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as stream:
         serialize(eset, stream)  # type: ignore[arg-type]
 
 
@@ -53,7 +51,7 @@ def _objects(path: Path) -> dict[str, RValue]:
             top = unserialize(stream)
             # The checksum is only compared at the end.
             stream.read(1)
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        except (EOFError, OSError, lzma.LZMAError, isal_zlib.error) as error:
             raise ValueError(f"It is truncated or damaged ({error}).") from error
     objects = top.entries() if workspace else {"": top}
     for label, value in list(objects.items()):

@@ -205,9 +205,8 @@ def _read_list(files: Iterable[File] | Mapping[str, File], options: _Options) ->
     names = pd.Index(map(str, files) if isinstance(files, Mapping) else sample_names(list(map(str, paths))))
     if not names.is_unique:
         raise ValueError(f"The list has duplicate samples: {listed(names[names.duplicated()])}.")
-    return read_counts(
-        ((name, str(path), options.rows(path)) for name, path in zip(names, paths, strict=True)), options.strand
-    )
+    read = ((name, str(path), options.rows(path)) for name, path in zip(names, paths, strict=True))
+    return read_counts(read, len(paths), options.strand)
 
 
 def _sheets(obs: object, options: _Options) -> list[Sheet]:

@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress, count, repeat
+from operator import contains
 from pathlib import Path
 
 from .._core.messages import counted
@@ -51,7 +53,7 @@ class Rows:
             at = cell.end() + 1
         if at < len(text):
             cells += text[at:].split(self.delimiter, -1 if n is None else n - len(cells))
-        return [cell.strip() for cell in cells[:n]]
+        return list(map(str.strip, cells[:n]))
 
     def filled(self, row: int) -> list[str]:
         """Give a row's cells up to the last that holds anything."""
@@ -83,7 +85,7 @@ class Rows:
         top = list(self[:_GLANCE])
         body = top[len(top) // 2 :]
         uses = Counter(column for cells in body for column, cell in enumerate(cells) if cell)
-        usual = [column for column, count in uses.items() if 2 * count > len(body)] or [0]
+        usual = [column for column, n in uses.items() if 2 * n > len(body)] or [0]
         for row, cells in enumerate(top[:-1]):
             if sum(map(bool, cells)) >= len(usual) - 1:
                 # R leaves out the cell above the row names, so a header may be as short as a title.
@@ -120,10 +122,10 @@ def read_lines(path: Path, encoding: str) -> list[str]:
 
 def as_rows(source: str, lines: list[str], decimal: str | None = None, delimiter: str | None = None) -> Rows:
     """Leave out the blank lines, and find out what separates the cells."""
-    numbers = [number for number, line in enumerate(lines, 1) if _CONTENT.search(line)]
+    numbers = list(compress(count(1), map(_CONTENT.search, lines)))
     if not numbers:
         raise ValueError(f"{source} is empty.")
-    texts = [lines[number - 1] for number in numbers]
+    texts = lines if len(numbers) == len(lines) else [lines[number - 1] for number in numbers]
     delimiter = delimiter or _delimiter(
         texts if len(texts) < _GLANCE else texts[: _GLANCE // 2] + texts[-_GLANCE // 2 :]
     )
@@ -148,6 +150,8 @@ def _delimiter(texts: list[str]) -> str | None:
 
 def _join_broken_cells(rows: Rows) -> Rows:
     """Make one row of the lines over which a quoted cell runs."""
+    if not any(map(contains, rows.texts, repeat('"'))):
+        return rows
     texts, lines, mark, row = [], [], rows.delimiter, 0
     while row < len(rows):
         text, end = rows.texts[row], row + 1

@@ -16,6 +16,7 @@ import numpy as np
 
 import exprclass as ec
 
+from . import files
 from .memory import Peak
 
 SIZES = {
@@ -28,6 +29,7 @@ VOTE = "tl.vote(adata, 'group', n_perms=0)"
 MODEL = f"{VOTE}; model = get.model(adata, 'vote')"
 CLASSES = "tl.validate_classes(adata, 'group')"
 RISK = "tl.clinical_risk(adata, 'nih', unit='mm')"
+WRITTEN = ("h5ad", "rds", "gct", "csv", "tsv.gz")
 COUNTS = "adata.X = np.floor(2 ** np.nan_to_num(adata.X))"
 
 # Each is the timed statement, or (what must come before it, the timed statement).
@@ -78,8 +80,18 @@ CALLS = [
     (VOTE, "get.history(adata)"),
     "get.to_xarray(adata)",
     ("dataset = get.to_xarray(adata)", "io.from_xarray(dataset)"),
-    *(f"io.write(adata, 'a.{kind}')" for kind in ("h5ad", "rds", "gct", "tsv")),
-    *((f"io.write(adata, 'a.{kind}')", f"io.read('a.{kind}')") for kind in ("h5ad", "rds", "gct", "tsv")),
+    *(f"io.write(adata, 'a.{kind}')" for kind in WRITTEN),
+    "io.write(adata, 'a.cls', groupby='group')",
+    (MODEL, "io.write(model, 'model.h5ad')"),
+    *((f"io.write(adata, 'a.{kind}')", f"io.read('a.{kind}')") for kind in WRITTEN),
+    ("io.write(adata, 'a.cls', groupby='group')", "io.read('a.cls')"),
+    (f"{MODEL}; io.write(model, 'model.h5ad')", "io.read('model.h5ad')"),
+    ("io.write(adata, 'a.tsv'); adata.obs.to_csv('sheet.csv')", "io.read('a.tsv', obs='sheet.csv')"),
+    ("files.gctx(adata, 'a.gctx')", "io.read('a.gctx')"),
+    ("files.res(adata, 'a.res')", "io.read('a.res')"),
+    ("files.series_matrix(adata, 'series_matrix.txt.gz')", "io.read('series_matrix.txt.gz')"),
+    ("files.workbook(adata, 'a.xlsx')", "io.read('a.xlsx')"),
+    *((f"{tool}_files = files.counts(adata, '{tool}')", f"io.read({tool}_files)") for tool in ("htseq", "star")),
     "r.to_eset(adata)",
     ("eset = r.to_eset(adata)", "r.from_eset(eset)"),
     "r.to_summarized_experiment(adata)",
@@ -129,7 +141,7 @@ def cohort(**size):
 
 def measure(adata, before, statement):
     adata = adata.copy()
-    names = {name: getattr(ec, name) for name in ec.__all__} | {"np": np, "adata": adata}
+    names = {name: getattr(ec, name) for name in ec.__all__} | {"np": np, "files": files, "adata": adata}
     names |= {"x": adata.X, "y": adata.obs["group"].to_numpy()}
     exec(before, names)
     with Peak() as peak:

@@ -76,3 +76,38 @@ def test_an_empty_list_or_a_file_listed_twice_is_refused(file):
         ec.read([])
     with pytest.raises(ValueError, match="duplicate samples"):
         ec.read([file("a.tab", STAR)] * 2)
+
+
+LIKE_THE_FIRST = {
+    "htseq": "g1\t{}\ng10\t{}\n" + SUMMARY,
+    "htseq with names": 'g1,"MYC, v-myc",{}\ng10,KIT,{}\n__alignment_not_unique,,9\n',
+    "star": "N_unmapped\t1\t1\t1\ng1\t{}\t1\t49\ng10\t{}\t0\t21\n",
+    "gdc": "gene_id\tunstranded\tstranded_first\tstranded_second\ttpm\ng1\t{}\t2\t3\t0.5\ng10\t{}\t2\t3\t0.5\n",
+    "featurecounts": "# {2}\nGeneid\tChr\tStart\tEnd\tStrand\tLength\t{2}.bam\n"
+    "g1\t1\t1\t9\t+\t9\t{0}\ng10\t1\t1\t9\t+\t9\t{1}\n",
+    "count before an annotation": "gene\t{2}\tLength\ng1\t{0}\t9\ng10\t{1}\t9\n",
+    "R's table": "{2}\ng1\t{0}\ng10\t{1}\n",
+}
+
+
+@pytest.mark.parametrize("kind", LIKE_THE_FIRST)
+@pytest.mark.parametrize("compiled_from", [0, 10**6])
+def test_files_that_differ_in_their_numbers_alone_each_give_their_own(file, kind, compiled_from, monkeypatch):
+    monkeypatch.setattr("exprclass.io._numbers._COMPILED_FROM", compiled_from)
+    expected = {"a": (1, 2), "b": (30, 0), "c": (5, 600)}
+    texts = {name: LIKE_THE_FIRST[kind].format(*pair, name) for name, pair in expected.items()}
+    texts["d"], expected["d"] = texts["b"].replace("g10", "g0").replace("g1", "g10").replace("g0", "g1"), (0, 30)
+    adata = ec.read([file(f"{name}.txt", text) for name, text in texts.items()])
+    assert counts(adata) == {name: {"g1": first, "g10": second} for name, (first, second) in expected.items()}
+
+
+def test_strands_in_another_order_are_found_by_their_titles(file):
+    text = LIKE_THE_FIRST["gdc"].format(7, 8)
+    swapped = text.replace("stranded_first\tstranded_second", "stranded_second\tstranded_first")
+    adata = ec.read([file("a.tsv", text), file("b.tsv", swapped)], strand="forward")
+    assert adata.X.tolist() == [[2, 2], [3, 3]]
+
+
+def test_a_later_file_of_lengths_is_not_taken_for_counts(file):
+    with pytest.raises(ValueError, match=r"b\.txt, line 2: no column of numbers"):
+        ec.read([file("a.txt", "gene\ta\ng1\t1\ng2\t2\n"), file("b.txt", "gene\tLength\ng1\t900\ng2\t800\n")])

@@ -16,7 +16,7 @@ def test_another_encoding_is_asked_for_and_then_read(file):
     assert list(ec.read(path, encoding="cp1252").var_names) == ["x", "café"]
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"gene,a\n" + b"x,1\n" * 99)[:-12], b"gene,a\nx,1\n"])
+@pytest.mark.parametrize("content", [gzip.compress(b"gene,a\n" + b"x,1\n" * 99, mtime=0)[:-12], b"gene,a\nx,1\n"])
 def test_a_broken_gzip_is_refused(tmp_path, content):
     (tmp_path / "a.csv.gz").write_bytes(content)
     with pytest.raises(ValueError, match="cut short, damaged or not gzipped"):
