@@ -10,7 +10,7 @@ from anndata import AnnData
 from .._core.messages import listed
 from .columns import Record
 from .experiment import R_TYPES, Experiment, assemble, own_entry, take_apart
-from .frames import check_rows, frame_from_r, frame_to_r, row_names, without_empty, writable
+from .frames import as_names, check_rows, frame_from_r, frame_to_r, row_names, without_empty, writable
 from .rvalue import (
     RValue,
     character,
@@ -125,7 +125,7 @@ def _names(assays: Mapping[str, RValue], tables: Mapping[str, RValue]) -> list[l
         found = {}
         for name, assay in assays.items():
             if (dimnames := assay.attr("dimnames")) and dimnames[axis].data is not None:
-                found[name] = list(map(str, dimnames[axis].data))
+                found[name] = as_names(dimnames[axis].data.tolist())
         for slot, table in tables.items():
             if _TABLES[slot] == kind and (table.attrs["data"].data or not found):
                 found[slot] = row_names(table.attrs["data"])

@@ -1,7 +1,8 @@
 """Tables of annotations, both ways."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,13 @@ def row_names(frame: RValue) -> list[str]:
     """Give the row names of a data.frame."""
     names = frame.attr("row.names")
     automatic = len(names) == 2 and names[0] == NA_INTEGER
-    return list(map(str, range(1, check_rows(abs(names[1])) + 1) if automatic else names))
+    return as_names(range(1, check_rows(abs(names[1])) + 1) if automatic else names)
+
+
+def as_names(values: Iterable[Any]) -> list[str]:
+    """Spell R's row or column names, which are nearly always text already."""
+    names = list(values)
+    return names if set(map(type, names)) == {str} else list(map(str, names))
 
 
 def frame_from_r(frame: RValue, names: list[str], python_types: Record, where: str) -> tuple[pd.DataFrame, Record]:
@@ -59,9 +66,9 @@ def frame_from_r(frame: RValue, names: list[str], python_types: Record, where: s
             r_types["columns"][label] = r_type
         labels.append(label)
         columns.append(series)
-    table = pd.DataFrame(dict(enumerate(columns)), index=range(len(names)))
-    table.columns = pd.Index(labels, dtype=None if labels else object)
-    table.index = pd.Index(names, dtype=None if names else object, name=python_types.get("index"))
+    index = pd.Index(names, dtype=str if names else object, name=python_types.get("index"))
+    table = pd.DataFrame(dict(enumerate(columns))) if columns else pd.DataFrame(index=index)
+    table.index, table.columns = index, pd.Index(labels, dtype=None if labels else object)
     r_types["numbered"] = "row.names" in frame.attrs and frame.attrs["row.names"].kind == "integer"
     r_types["nameless"] = "names" not in frame.attrs
     standard = ["class"] if frame.attr("class") == ["data.frame"] else []

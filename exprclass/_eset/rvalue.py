@@ -83,16 +83,20 @@ def s4_object(name: str, package: str, slots: Mapping[str, RValue]) -> RValue:
 
 def missing_to_r(doubles: np.ndarray) -> None:
     """Give the NaNs of a native float64 array R's bit patterns, in place."""
-    if (missing := np.isnan(doubles)).any():
-        bits = doubles.view(np.uint64)
+    if _has_nan(doubles):
+        missing, bits = np.isnan(doubles), doubles.view(np.uint64)
         bits[missing] = np.where(bits[missing] == _KEPT_NAN, _R_NAN, _R_NA)
 
 
 def missing_from_r(doubles: np.ndarray) -> None:
     """Undo :func:`missing_to_r`. R's own NA is a signalling NaN, at which NumPy's arithmetic would warn."""
-    if (missing := np.isnan(doubles)).any():
-        bits = doubles.view(np.uint64)
+    if _has_nan(doubles):
+        missing, bits = np.isnan(doubles), doubles.view(np.uint64)
         bits[missing] = np.where(bits[missing].astype(np.uint32) == _R_NA.astype(np.uint32), _R_NAN, _KEPT_NAN)
+
+
+def _has_nan(doubles: np.ndarray) -> bool:
+    return bool(np.isnan(doubles.max(initial=0)))
 
 
 def report_loss(where: str, why: str) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from rdata.parser import RObjectType as Type
 
 from .rvalue import DTYPES, RValue, missing_to_r
-from .unserialize import ASCII_BIT, S4_BIT, TYPES, UTF8_BIT
+from .texts import packed
+from .unserialize import S4_BIT, TYPES
 
 _OBJECT, _ATTRIBUTES, _TAG, _LOCKED = 1 << 8, 1 << 9, 1 << 10, 1 << 26
 _PERSISTENT = 247
@@ -35,12 +36,12 @@ class _Writer:
     def value(self, value: RValue) -> None:
         if (name := self.refhook(value)) is not None:
             self.ints(_PERSISTENT, 0, 1)
-            self.write(_text(name))
+            self.write(packed(name))
         elif value.kind == "NULL":
             self.ints(Type.NILVALUE.value)
         elif value.kind == "symbol":
             self.ints(Type.SYM.value)
-            self.write(_text(value.data))
+            self.write(packed(value.data))
         elif value.kind == "environment":
             self.ints(Type.ENV.value, value.locked, Type.EMPTYENV.value)
             self.pairs(value.data, _LOCKED * value.locked)
@@ -62,7 +63,7 @@ class _Writer:
                 for element in block:
                     self.value(element)
             elif value.kind == "character":
-                self.write(b"".join(map(_text, block)))
+                self.write(b"".join(map(packed, block)))
             else:
                 block = block.astype(DTYPES[value.kind])
                 if value.kind in ("double", "complex"):
@@ -75,16 +76,3 @@ class _Writer:
             self.value(RValue("symbol", name))
             self.value(value)
         self.ints(Type.NILVALUE.value)
-
-
-_header = struct.Struct(">2i").pack
-_CHAR = Type.CHAR.value
-
-
-def _text(text: str | None) -> bytes:
-    if text is None:
-        return _header(_CHAR, -1)
-    if "\0" in text:
-        raise ValueError(f"R's text cannot hold the NUL character in {text[:60]!r}. Remove it.")
-    encoded = text.encode()
-    return _header(_CHAR | (ASCII_BIT if text.isascii() else UTF8_BIT), len(encoded)) + encoded

@@ -2,10 +2,8 @@
 
 import codecs
 import io
-import re
 import struct
 from collections.abc import Iterator
-from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -15,10 +13,10 @@ from rdata.parser import RObjectType as Type
 from rdata.parser._ascii import ParserASCII
 from rdata.parser._parser import BYTECODE_SPECIAL_SET, Parser, get_altrep_name, parse_r_object_info
 
-from .rvalue import NA_INTEGER, RValue, character, check_depth, missing_from_r
+from .rvalue import RValue, character, check_depth, missing_from_r
+from .texts import ASCII_BIT, LATIN1_BIT, UTF8_BIT, as_character, cut_names
 
 S4_BIT = 1 << 4
-_LATIN1_BIT, UTF8_BIT, ASCII_BIT = 1 << 14, 1 << 15, 1 << 18
 _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 248, 250, 252
 _BYTES_PER_ELEMENT = 64
 _MANY_NAMES = 100
@@ -97,7 +95,7 @@ class _Limited(Parser):
 
     def decode(self, text: bytes, flags: int) -> str:
         try:
-            return text.decode("latin-1" if flags & _LATIN1_BIT else "utf-8" if flags & UTF8_BIT else self.encoding)
+            return text.decode("latin-1" if flags & LATIN1_BIT else "utf-8" if flags & UTF8_BIT else self.encoding)
         except UnicodeDecodeError:
             # R before 3.5 did not record the encoding, and Latin-1 keeps every byte.
             return text.decode("latin-1")
@@ -180,7 +178,7 @@ class _Limited(Parser):
             values = (start + step * np.arange(int(length))).astype(dtype)
         elif name == "deferred_string":
             numbers, scipen = (self.convert(part) for _, part in state.value)
-            kind, values = Type.STR, character(_as_character(x, scipen.data[0]) for x in numbers.data.tolist()).data
+            kind, values = Type.STR, character(as_character(x, scipen.data[0]) for x in numbers.data.tolist()).data
         elif name.startswith("wrap_"):
             wrapped = state.value[0][1] if state.info.type is Type.LIST else state.value[0]
             kind, values = wrapped.info.type, wrapped.value
@@ -226,34 +224,29 @@ class _BinaryParser(_Limited):
     def __init__(self, stream: IO[bytes], order: str) -> None:
         super().__init__()
         self.stream, self.order = stream, order
-        self.known_names: dict[int, tuple[str, list[str]]] = {}
+        self.known_names: dict[int, tuple[bytes, list[str]]] = {}
         self.one_int, self.two_ints = struct.Struct(f"{order}i").unpack, struct.Struct(f"{order}2i").unpack
 
     def next_int(self) -> int:
         return self.one_int(self.stream.read(4))[0]
 
     def next_texts(self, count: int) -> Iterator[str | None]:
-        names = self.split_names(count - 1) if count > _MANY_NAMES and isinstance(self.stream, io.BytesIO) else []
-        return chain(names, self.each_text(count - len(names)))
+        names = self.many_names(count) if count > _MANY_NAMES and isinstance(self.stream, io.BytesIO) else None
+        return self.each_text(count) if names is None else iter(names)
 
-    def split_names(self, count: int) -> list[str]:
-        """Take so many short ASCII texts at once, by cutting at their headers. If any is of another kind, take none."""
+    def many_names(self, count: int) -> list[str] | None:
+        """Take so many short ASCII texts at once. If any is of another kind, take none."""
         start = self.stream.tell()
-        header = (
-            struct.pack(f"{self.order}2i", Type.CHAR.value | ASCII_BIT, 0xFF).decode("latin-1").replace("\xff", "(.)")
-        )
-        ahead = self.stream.read(count * _BYTES_PER_ELEMENT).decode("latin-1")
+        ahead = self.stream.read(count * _BYTES_PER_ELEMENT)
         # The names of genes come with every assay and table, and are cut only once.
-        if (known := self.known_names.get(count)) and ahead.startswith(known[0]):
-            self.stream.seek(start + len(known[0]))
-            return known[1]
-        parts = re.split(header, ahead, maxsplit=count + 1, flags=re.DOTALL)
-        lengths, names = list("".join(parts[1:-2:2]).encode("latin-1")), parts[2:-2:2]
-        if parts[0] or len(names) != count or lengths != list(map(len, names)):
-            names, lengths = [], []
-        else:
-            self.known_names[count] = ahead[: 8 * count + sum(lengths)], names
-        self.stream.seek(start + 8 * len(names) + sum(lengths))
+        if count not in self.known_names or not ahead.startswith(self.known_names[count][0]):
+            size, names = cut_names(bytearray(ahead), count, self.order)
+            if len(names) != count:
+                self.stream.seek(start)
+                return None
+            self.known_names[count] = ahead[:size], names
+        stored, names = self.known_names[count]
+        self.stream.seek(start + len(stored))
         return names
 
     def each_text(self, count: int) -> Iterator[str | None]:
@@ -296,14 +289,3 @@ class _TextParser(_Limited, ParserASCII):
         if dtype is np.uint8:
             return np.array([int(self._readline(), 16) for _ in range(length)], dtype)
         return super()._parse_array_values(dtype, length)
-
-
-def _as_character(number: float, scipen: int) -> str | None:
-    """Format as R's ``as.character`` would have, had it not put the work off."""
-    if isinstance(number, int):
-        return None if number == NA_INTEGER else str(number)
-    if not np.isfinite(number):
-        return None if np.isnan(number) else "Inf" if number > 0 else "-Inf"
-    rounded = float(f"{number:.15g}") + 0.0
-    fixed, scientific = np.format_float_positional(rounded, trim="-"), np.format_float_scientific(rounded, trim="-")
-    return scientific if len(fixed) > len(scientific) + scipen else fixed
