@@ -15,7 +15,15 @@ def extremes(x: Matrix, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _in_chunk(train: np.ndarray, block: np.ndarray, span: slice) -> np.ndarray:
-    return np.stack([_maxima(np.multiply(block.T, sign, order="C"), train[:, span]) for sign in (-1, 1)])
+    # Samples that are in the same sets, as those of one fold are, count only by their joint extremes.
+    packed = np.ascontiguousarray(np.packbits(train[:, span], axis=0).T)
+    _, first, kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    train, low, high = train[:, span], block, block
+    if 2 * len(first) <= len(block):
+        parts = (block[kind == number] for number in range(len(first))) if len(first) > 1 else [block]
+        low, high = np.stack([(np.fmin.reduce(part), np.fmax.reduce(part)) for part in parts], axis=1)
+        train = train[:, first]
+    return np.stack([_maxima(np.negative(low.T, order="C"), train), _maxima(high.T.copy(), train)])
 
 
 def _maxima(values: np.ndarray, train: np.ndarray) -> np.ndarray:

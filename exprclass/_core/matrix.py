@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .memory import require_memory
 from .parallel import map_blocks, spans
+from .stages import Columns, Stage, as_dense, finite, through
 
 Result = TypeVar("Result")
 
@@ -20,28 +21,6 @@ RESIDENT_VALUES = 2**24
 _PLAIN_TYPES = (np.float64, np.float32)
 _SCATTERED = 16
 """Below one column in so many, picking single values beats reading whole rows."""
-
-
-class CellError(ValueError):
-    """A fault in some cells of a block. The matrix fills in ``{where}`` with the sample's and gene's names."""
-
-    def __init__(self, message: str, cells: Any) -> None:
-        super().__init__(message, cells)
-        self.message, self.cells = message, cells
-
-    def named(self, samples: pd.Index, genes: pd.Index) -> ValueError:
-        """Say where the first fault is."""
-        rows, columns = self.cells.nonzero()
-        return ValueError(self.message.format(where=f"sample '{samples[rows[0]]}', gene '{genes[columns[0]]}'"))
-
-
-@dataclass(frozen=True, eq=False)
-class _Stage:
-    """A function of a block of rows, with the genes that enter it."""
-
-    function: Callable[[Any], Any]
-    genes: pd.Index
-    takes_sparse: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +37,7 @@ class Matrix:
     genes: pd.Index
     rows: np.ndarray | None = None
     """Rising positions in the source, or None if resident."""
-    stages: tuple[_Stage, ...] = ()
+    stages: tuple[Stage, ...] = ()
 
     @classmethod
     def of(
@@ -84,7 +63,7 @@ class Matrix:
         samples = pd.RangeIndex(source.shape[0]) if samples is None else samples
         genes = pd.RangeIndex(source.shape[1]) if genes is None else genes
         lazy = cls(source, samples, genes, np.arange(len(samples))).take(rows, columns)
-        checked = lazy.map(_checked, takes_sparse=True)
+        checked = lazy.map(finite, takes_sparse=True)
         if checked.resident:
             return checked
         if isinstance(source, np.ndarray) and lazy.size <= RESIDENT_VALUES:
@@ -130,22 +109,22 @@ class Matrix:
                 taken = replace(self, rows=self.rows[rows], samples=self.samples[rows])
         if columns is not None and not (columns.dtype == bool and columns.all()):
             positions = np.flatnonzero(columns) if columns.dtype == bool else columns
-            stored, genes = None if taken.resident else taken.in_memory, self.genes[positions]
-            taken = taken.map(functools.partial(_columns, positions), genes, takes_sparse=True)
-            if stored and taken.size <= RESIDENT_VALUES:
-                few = len(genes) * _SCATTERED < len(self.genes)
-                values = _as_dense(stored[0][np.ix_(stored[1], positions)]) if few else taken.dense()
-                taken = Matrix(values, taken.samples, genes)
+            taken = taken._columns(positions)
         return taken
 
     def map(
-        self, function: Callable[[Any], Any], genes: pd.Index | None = None, *, takes_sparse: bool = False
+        self,
+        function: Callable[[Any], Any],
+        genes: pd.Index | None = None,
+        *,
+        takes_sparse: bool = False,
+        by_value: bool = False,
     ) -> "Matrix":
-        """Apply a function that treats each row by itself. Give `genes` if it changes the columns."""
-        stage = _Stage(function, self.genes, takes_sparse)
+        """Apply a function that treats each row, or even each value, by itself. Give `genes` if it changes those."""
+        stage = Stage(function, self.genes, takes_sparse, by_value)
         genes = self.genes if genes is None else genes
         if self.resident:
-            return Matrix(_through((stage,), self.samples, self.source, False), self.samples, genes)
+            return Matrix(through((stage,), self.samples, self.source, False), self.samples, genes)
         return replace(self, genes=genes, stages=(*self.stages, stage))
 
     def dense(self, copies: float = 1) -> np.ndarray:
@@ -218,6 +197,22 @@ class Matrix:
             return functools.reduce(dask.delayed(combine), self._tasks(function, keep_sparse, height)).compute()
         return functools.reduce(combine, self.each(function, n_jobs, keep_sparse=keep_sparse, height=height))
 
+    def _columns(self, positions: np.ndarray) -> "Matrix":
+        """Select columns as early as the stages allow, so that none works on values that are dropped after it."""
+        if self.stages:
+            last = self.stages[-1]
+            before = replace(self, genes=last.genes, stages=self.stages[:-1])
+            if last.by_value:
+                return before._columns(positions).map(last.function, takes_sparse=last.takes_sparse, by_value=True)
+            if isinstance(last.function, Columns):
+                return before._columns(last.function.positions[positions])
+        taken = self.map(Columns(positions), self.genes[positions], takes_sparse=True)
+        if taken.resident or (stored := self.in_memory) is None or taken.size > RESIDENT_VALUES:
+            return taken
+        few = len(positions) * _SCATTERED < len(self.genes)
+        values = as_dense(stored[0][np.ix_(stored[1], positions)]) if few else taken.dense()
+        return Matrix(values, taken.samples, taken.genes)
+
     @property
     def _is_dask(self) -> bool:
         return hasattr(self.source, "__dask_graph__")
@@ -235,7 +230,7 @@ class Matrix:
         return [slice(*pair) for pair in pairwise(edges)]
 
     def _read(self, span: slice, keep_sparse: bool = False) -> Any:
-        return _through(self.stages, self.samples[span], self._stored(span), keep_sparse)
+        return through(self.stages, self.samples[span], self._stored(span), keep_sparse)
 
     def _stored(self, span: slice) -> Any:
         assert self.rows is not None
@@ -251,7 +246,7 @@ class Matrix:
 
         @dask.delayed(pure=False)
         def task(block: Any, span: slice) -> Any:
-            return function(_through(stages, samples[span], block, keep_sparse), span)
+            return function(through(stages, samples[span], block, keep_sparse), span)
 
         return [task(self._stored(span), span) for span in self._spans(keep_sparse, height)]
 
@@ -277,38 +272,7 @@ def _row_range(source: Any, start: int, stop: int) -> Any:
     return source[start:stop]
 
 
-def _through(stages: tuple[_Stage, ...], samples: pd.Index, block: Any, keep_sparse: bool) -> Any:
-    if hasattr(block, "__dask_graph__"):
-        block = block.compute()
-    if sparse.issparse(block) and not isinstance(block, sparse.csr_array):
-        block = sparse.csr_array(block)
-    for stage in stages:
-        try:
-            block = stage.function(block if stage.takes_sparse else _as_dense(block))
-        except CellError as error:
-            raise error.named(samples, stage.genes) from None
-    return block if keep_sparse and sparse.issparse(block) else _as_dense(block)
-
-
-def _as_dense(block: Any) -> np.ndarray:
-    return np.ascontiguousarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
-
-
-def _columns(positions: np.ndarray, block: Any) -> Any:
-    return block[:, positions] if sparse.issparse(block) else block.take(positions, axis=1)
-
-
 def _has_infinite(values: np.ndarray) -> bool:
     values = values.T if values.flags.f_contiguous else values
     parts = spans(len(values), CHUNK_VALUES // values.shape[1])
     return any(map_blocks(lambda span: np.isinf(values[span]).any(), parts, local=True))
-
-
-def _checked(block: Any) -> Any:
-    if block.dtype.kind == "f" and np.isinf(block.data if sparse.issparse(block) else block).any():
-        raise CellError(
-            "The matrix has infinite values, first at {where}; the log of 0 is a common source. "
-            "Replace them with a number, or with NaN if they are missing.",
-            abs(block) == np.inf,
-        )
-    return block

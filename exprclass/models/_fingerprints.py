@@ -4,13 +4,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._core.matrix import CHUNK_VALUES, Matrix
+from .._core.matrix import Matrix
 from .._core.parallel import spans
 from .._core.spacing import evenly
 from ._base import Estimator
 
 _N_PAIRS, _MIN_PAIRS = 48, 10
 _COMPARED = 48
+_COMPARED_VALUES, _LEAST_COMPARED = 2**19, 64
 _TOLERANCE = 0.15
 """A patient differs from the most similar other one by about 1 in the same units."""
 _IN_PROPORTION = 0.25
@@ -49,15 +50,23 @@ class Fingerprints(Estimator):
 
     def _nearest(self, new: np.ndarray) -> np.ndarray:
         """Find the print that a multiple of each new one explains best, on the pairs that both have."""
-        has_new, new = ~np.isnan(new) * 1.0, np.nan_to_num(new)
-        nearest, best = np.zeros(len(new), dtype=int), np.full(len(new), -1.0)
-        for span in spans(len(self.prints_), CHUNK_VALUES // (4 * len(new))):
+        has_new, new = ~np.isnan(new), np.nan_to_num(new)
+        patterns, pattern_of = np.unique(np.packbits(has_new, axis=1), axis=0, return_inverse=True)
+        patterns = np.unpackbits(patterns, axis=1, count=new.shape[1]) * 1.0
+        nearest, best, rows = np.zeros(len(new), dtype=int), np.full(len(new), -np.inf), np.arange(len(new))
+        for span in spans(len(self.prints_), max(_LEAST_COMPARED, _COMPARED_VALUES // len(new))):
             known = self.prints_[span].T / self.unit_[:, None]
-            has_known, known = ~np.isnan(known) * 1.0, np.nan_to_num(known)
-            sizes = (new**2 @ has_known) * (has_new @ known**2)
-            cosines = new @ known / np.sqrt(np.where((has_new @ has_known >= _MIN_PAIRS) & (sizes > 0), sizes, np.inf))
-            closer = cosines.max(axis=1) > best
-            nearest[closer], best[closer] = span.start + cosines.argmax(axis=1)[closer], cosines.max(axis=1)[closer]
+            has_known, known = ~np.isnan(known), np.nan_to_num(known)
+            sizes = patterns @ known**2
+            scales = 1 / np.sqrt(np.where((patterns @ has_known >= _MIN_PAIRS) & (sizes > 0), sizes, np.inf))
+            cosines = new @ (known * scales) if len(patterns) == 1 else new @ known * scales[pattern_of.ravel()]
+            # A new sample's own length matters only beside the prints that lack some of its pairs.
+            if (holed := ~has_known[~np.isnan(self.unit_)].all(axis=0)).any():
+                shares = new**2 @ has_known[:, holed] / np.square(new).sum(axis=1, keepdims=True)
+                cosines[:, holed] /= np.sqrt(np.where(shares > 0, shares, np.inf))
+            found = cosines.argmax(axis=1)
+            closer = cosines[rows, found] > best
+            nearest[closer], best[closer] = span.start + found[closer], cosines[rows, found][closer]
         return nearest
 
 

@@ -63,7 +63,7 @@ class Step(TransformerMixin, Estimator):
         """Learn from, or check, the training samples."""
 
     def _apply(self, x: Matrix, obs: pd.DataFrame | None) -> Matrix:
-        return x.map(self._transform)
+        return x.map(self._transform, by_value=not (self.learns or self.mixes_genes))
 
     def _transform(self, block: np.ndarray) -> np.ndarray:
         raise NotImplementedError

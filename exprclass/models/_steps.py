@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.extremes import extremes
-from .._core.matrix import CellError, Matrix
+from .._core.matrix import Matrix
 from .._core.messages import check_choice, check_range
 from .._core.moments import Kernel
 from .._core.set_moments import set_moments
+from .._core.stages import CellError
 from ._step import GeneFilter, Step
 
 _FLATTENED = 0.95
@@ -221,7 +222,8 @@ class DepthNormalizer(Step):
     def _transform(self, block: np.ndarray) -> np.ndarray:
         if (negative := block < 0).any():
             raise CellError("Depth normalisation needs counts, and there is a negative value at {where}.", negative)
-        depth = np.nansum(block, axis=1, keepdims=True)
+        depth = block.sum(axis=1, keepdims=True)
+        depth = np.nansum(block, axis=1, keepdims=True) if np.isnan(depth).any() else depth
         if not depth.all():
             raise CellError("A sample without any reads cannot be normalised; leave it out ({where}).", depth == 0)
         return block * (self.total / depth)
