@@ -40,3 +40,8 @@ def figures(truth: np.ndarray, winner: np.ndarray, call: np.ndarray) -> dict[str
             "accuracy": right.mean(axis=-1),
             "balanced_accuracy": np.nanmean((members & right[..., None]).sum(axis=-2) / members.sum(axis=-2), axis=-1),
         }
+
+
+def majority_share(labels: np.ndarray) -> float:
+    """Give the accuracy of always naming the largest class."""
+    return float(np.bincount(labels).max() / len(labels))

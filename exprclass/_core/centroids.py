@@ -9,8 +9,9 @@ from .coordinates import coordinates
 from .least_squares import best_partitions, first_least, kmeans_schedule, som_schedule
 from .matrix import Matrix
 from .memory import require_memory
-from .messages import check_count, counted
+from .messages import counted
 from .moments import Kernel
+from .options import check_count
 from .parallel import generator, map_blocks, spans
 from .set_moments import set_moments
 

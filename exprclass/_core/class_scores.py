@@ -6,8 +6,8 @@ import numpy as np
 
 from . import compiled
 from .matrix import Matrix
-from .messages import check_choice
 from .moments import Kernel, Sums
+from .options import check_choice
 from .scores import Moments, Statistic, contrast_scores, moments
 
 

@@ -6,7 +6,7 @@ from math import lgamma, log
 
 import numpy as np
 
-from .messages import check_count
+from .options import check_count
 from .parallel import generator, spans
 
 _DRAW = 128

@@ -12,8 +12,8 @@ import numpy as np
 from numba.extending import overload
 
 from . import compiled
-from .messages import check_choice, check_range
 from .moments import Sums
+from .options import check_choice, check_range
 from .weighted_sums import MISSING, SQUARES, TOTAL
 
 STATISTICS = ("s2n", "t", "correlation")

@@ -1,4 +1,4 @@
-"""A bounded choice of genes or samples that needs no random numbers."""
+"""Even choices and placements that need no random numbers."""
 
 import numpy as np
 
@@ -6,3 +6,8 @@ import numpy as np
 def evenly(total: int, most: int) -> np.ndarray:
     """Give at most so many positions, spread evenly."""
     return np.arange(min(total, most)) * total // min(total, most)
+
+
+def scattered(n: int, start: float = 0) -> np.ndarray:
+    """Give numbers from 0 to 1 in steps of the golden ratio: neighbours lie far apart, and any run of them evenly."""
+    return (start + np.arange(n) * 0.618034) % 1

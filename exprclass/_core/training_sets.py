@@ -59,8 +59,10 @@ def fold_contrasts(
     kernel: Kernel, sets: TrainingSets, problems: np.ndarray, n_jobs: int | None = None
 ) -> tuple[Sums, np.ndarray]:
     """Give sums, and over them the contrasts (labelling, fold, problem, side, 2) of every training set."""
-    sides, side_of = np.unique(problems.reshape(-1, sets.n_groups), axis=0, return_inverse=True)
-    sides, side_of = sides[::-1], len(sides) - 1 - side_of  # classes that stand alone are then in their own order
+    # In falling order, so that classes that stand alone are in their own order.
+    listed = list(map(tuple, problems.reshape(-1, sets.n_groups).tolist()))
+    numbers = {side: number for number, side in enumerate(sorted(set(listed), reverse=True))}
+    sides, side_of = np.array(list(numbers)), np.array([numbers[side] for side in listed])
     left_out = ~sets.train
     by_rows = _one_left_out if left_out.sum(axis=1).max() <= 1 else _many_left_out
     sums, pairs = by_rows(kernel, sets, sides, n_jobs)

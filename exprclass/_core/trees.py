@@ -7,7 +7,8 @@ import numpy as np
 from . import compiled
 from .coordinates import column_means
 from .memory import require_memory
-from .messages import check_choice, listed
+from .messages import listed
+from .options import check_choice
 from .parallel import spans
 from .weighted_sums import MISSING, SQUARES, TOTAL, weighted_sums
 

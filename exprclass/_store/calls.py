@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._core.calls import figures
+from .._core.calls import figures, majority_share
 from .._core.messages import listed
 from .._core.padding import padded
 from ..models._classifier import Decisions
@@ -86,7 +86,7 @@ def role_figures(result: xr.Dataset) -> dict[str, dict[str, float]]:
                 "n_called": int(called.sum()),
                 "n_wrong": int((called & (call[known] != truth[known])).sum()),
                 **{figure: float(value) for figure, value in figures(truth[known], winner[known], call[known]).items()},
-                "majority_baseline": float(np.bincount(truth[known]).max() / known.sum()),
+                "majority_baseline": majority_share(truth[known]),
                 "median_strength": float(np.median(measured)) if len(measured) else np.nan,
             }
     return scored

@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, counted
+from .._core.messages import counted
 from .._core.moments import Kernel
+from .._core.options import check_choice
 from .._core.set_moments import set_moments
 from .expression import Expression
 from .inputs import Axis, Mask, mask

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .._core.calls import make_calls
+from .._core.calls import majority_share, make_calls
 from .._core.messages import counted
 from ..models._folds import Folds
 from ..models._validation import fold_figures
@@ -19,8 +19,7 @@ def curve(labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: 
 
 def majority_baseline(labels: np.ndarray, folds: Folds) -> float:
     """Give the accuracy of always naming the largest of the tested classes."""
-    tested = labels[folds.test.any(axis=0)]
-    return float(np.bincount(tested).max() / len(tested))
+    return majority_share(labels[folds.test.any(axis=0)])
 
 
 def curve_line(name: str, counts: list[int], accuracy: np.ndarray) -> str:

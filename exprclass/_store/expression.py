@@ -77,7 +77,7 @@ def expression(
     x = Matrix.of(values, adata.obs_names, adata.var_names, rows, columns)
     steps = as_recipe(recipe)
     head = x.head()
-    applied = applied_steps(adata, layer, np.fmax.reduce(head, axis=None))
+    applied = applied_steps(adata, layer, head)
     kinds = [step for _, step in steps.named_steps]
     if any(isinstance(step, Log) for step in kinds) and any(step["name"] == "log" for step in applied):
         raise ValueError(

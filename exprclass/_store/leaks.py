@@ -13,7 +13,7 @@ from .._core.messages import counted, spelled
 from ..models._classifier import Classifier
 from ..models._predictor import Predictor
 from .encoding import attributes, decode, is_encoded
-from .history import calls
+from .history import preprocessing_calls
 from .inputs import categories
 from .run import Run
 
@@ -76,7 +76,7 @@ def _tells_classes(run: Run, name: Any) -> bool:
 
 def class_in_combat(run: Run) -> str | None:
     """Name the covariate by which ComBat let the classes into this layer's values, if it did."""
-    for call in calls(run.adata):
+    for call in preprocessing_calls(run.adata):
         if call["params"].get("layer") != run.params.get("layer"):
             continue
         steps = [step["description"] for step in call.get("steps", ()) if isinstance(step["description"], Mapping)]

@@ -15,7 +15,7 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.log import logger
-from .._core.messages import check_count
+from .._core.options import check_count
 from .._version import __version__
 from ..models._base import describe
 from .encoding import attributes, encode, is_encoded

@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core.messages import check_range, counted
+from .._core.messages import counted
+from .._core.options import check_range
 from ..models._classifier import Classifier, Decisions
 from ..models._folds import Splitter
 from ..models._foreign import seeded_recipe, why_not_archived
@@ -91,7 +92,8 @@ def train_and_store(
         parts.append(model._decide(data.x.take(~data.train), None if data.obs is None else data.obs[~data.train]))
 
     result = _result(run, data, model, Decisions.concatenate(parts), roles, cross_validates)
-    result.update({f"permuted_{name}": xr.Variable("permutation", values) for name, values in verdict.permuted.items()})
+    if permuted := verdict.permuted:
+        result.update({f"permuted_{name}": xr.Variable("permutation", values) for name, values in permuted.items()})
     result.attrs["cv"] = validation.splitter.describe(len(labels))
     lines = [
         _verdict_line(verdict) if cross_validates else "No verdict: the training samples were not cross-validated."

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from .._core.messages import check_count, listed, spelled
+from .._core.messages import listed, spelled
+from .._core.options import check_count
 from .._store.docs import documented
 from .._store.results import load, result_keys
 from ._result import model

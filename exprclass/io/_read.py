@@ -10,7 +10,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.log import logger
-from .._core.messages import check_choice, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice
 from ._cls import cls_delimiter, read_cls
 from ._counts import STRANDS, is_count_file, read_counts
 from ._excel import read_worksheets

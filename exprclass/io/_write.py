@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from anndata import AnnData
 
-from .._core.messages import check_choice
+from .._core.options import check_choice
 from .._store.dense import dense_values
 from .._store.inputs import check_unique
 from ._cls import write_cls

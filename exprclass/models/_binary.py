@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .._core.messages import check_choice, check_count
 from .._core.moments import Kernel, Sums
+from .._core.options import check_choice, check_count
 from .._core.selection import informative_genes
 from .._core.training_sets import STRATEGIES, TrainingSets, binary_problems, fold_contrasts
 from ._classifier import Classifier

@@ -51,8 +51,8 @@ class Fingerprints(Estimator):
     def _nearest(self, new: np.ndarray) -> np.ndarray:
         """Find the print that a multiple of each new one explains best, on the pairs that both have."""
         has_new, new = ~np.isnan(new), np.nan_to_num(new)
-        patterns, pattern_of = np.unique(np.packbits(has_new, axis=1), axis=0, return_inverse=True)
-        patterns = np.unpackbits(patterns, axis=1, count=new.shape[1]) * 1.0
+        packed, pattern_of = np.unique(np.packbits(has_new, axis=1), axis=0, return_inverse=True)
+        patterns = np.unpackbits(packed, axis=1, count=new.shape[1]) * 1.0
         nearest, best, rows = np.zeros(len(new), dtype=int), np.full(len(new), -np.inf), np.arange(len(new))
         for span in spans(len(self.prints_), max(_LEAST_COMPARED, _COMPARED_VALUES // len(new))):
             known = self.prints_[span].T / self.unit_[:, None]

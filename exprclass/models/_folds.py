@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import model_selection
 
-from .._core.messages import check_count
+from .._core.options import check_count
 from ._classifier import Queries
 
 LEAVE_ONE_OUT_UP_TO = 200

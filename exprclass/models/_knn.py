@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, check_count
 from .._core.moments import Kernel
+from .._core.options import check_choice, check_count
 from .._core.scores import describe_contrasts
 from .._core.training_sets import TrainingSets, class_decisions, fold_contrasts
 from ._classifier import Decisions

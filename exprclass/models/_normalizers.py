@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, check_count
 from .._core.moments import Kernel
+from .._core.options import check_choice, check_count
 from .._core.ranks import rank_rows, row_quantiles
 from .._core.set_moments import set_moments
 from .._core.stages import CellError

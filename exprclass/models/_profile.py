@@ -13,7 +13,9 @@ MIN_LENGTH = 36.0
 MIN_PROBES = 20
 _N_DIRECTIONS = 5
 _LEVELS = np.array([0.05, 0.5, 0.95, 1])
-_LARGEST_LOG, _CLEARLY_LINEAR = 50, 200
+LARGEST_LOG = 50
+"""No log of an expression value is above this."""
+_CLEARLY_LINEAR = 200
 _THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
 
 
@@ -90,9 +92,9 @@ class Profile(Estimator):
 
     def other_kind(self, seen: Measures) -> np.ndarray:
         """Tell logs from linear values, whatever a sample's depth or brightness."""
-        if self.peak_ < _LARGEST_LOG / 2 and not self.whole_:
+        if self.peak_ < LARGEST_LOG / 2 and not self.whole_:
             return seen.peak > _CLEARLY_LINEAR
-        return (seen.peak < _LARGEST_LOG) & ~seen.whole & (self.whole_ or self.peak_ > _CLEARLY_LINEAR)
+        return (seen.peak < LARGEST_LOG) & ~seen.whole & (self.whole_ or self.peak_ > _CLEARLY_LINEAR)
 
     def lengths(self, scores: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Give the squared length of standardised ranks along the directions. NaN where it could not tell."""

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.matrix import CHUNK_VALUES, Matrix
-from .._core.messages import check_choice, check_range, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice, check_range
 from .._core.parallel import spans
 from ._batch_steps import BatchStep
 from ._matching import Match, match_genes, naming_hint

@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, check_count
 from .._core.moments import Kernel
+from .._core.options import check_choice, check_count
 from .._core.selection import informative_genes
 from .._core.training_sets import STRATEGIES, TrainingSets, binary_problems, fold_contrasts
 from ._base import numbered_classes

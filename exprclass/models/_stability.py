@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from .._core.calls import majority_share
 from .._core.parallel import generator, spans
 from .._core.permutations import empirical_p
 from .._core.resampling import disjoint_draws, draw, mean_overlap, rank_quantiles, ranks_of, stratum_sizes
@@ -94,7 +95,7 @@ class Stability:
             "overlap_by_chance": ((), self.n_genes**2 / len(whole.genes)),
             "weight": (("draw", "sample"), weights),
             "accuracy": (("draw",), self._accuracy(call[:, None], weights)[:, 0]),
-            "majority_baseline": ((), np.bincount(self.job.labels[self.pool.members]).max() / self.pool.members.sum()),
+            "majority_baseline": ((), majority_share(self.job.labels[self.pool.members])),
             "n_calls": (("sample",), votes.sum(axis=1)),
             "call_share": (("sample", "group"), share),
             "flip_rate": (("sample",), share.min(axis=1)),

@@ -7,8 +7,8 @@ import pandas as pd
 
 from .._core.extremes import extremes
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, check_range
 from .._core.moments import Kernel
+from .._core.options import check_choice, check_range
 from .._core.set_moments import set_moments
 from .._core.stages import CellError
 from ._step import GeneFilter, Step

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.matrix import CHUNK_VALUES, Matrix
-from .._core.messages import check_choice, check_count, check_range
+from .._core.options import check_choice, check_count, check_range
 from .._core.parallel import map_blocks, spans
 from .._core.svm import Round, eliminate, elimination_counts, elimination_order, solve
 from .._core.training_sets import TrainingSets, class_decisions

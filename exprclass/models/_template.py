@@ -9,7 +9,8 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from .._core.matrix import Matrix
-from .._core.messages import check_counts, check_range, listed, suggestion
+from .._core.messages import listed, suggestion
+from .._core.options import check_counts, check_range
 from .._core.scores import contrast_scores
 from .._core.templates import best_cutoffs, errors, template_scores
 from .._core.training_sets import TrainingSets

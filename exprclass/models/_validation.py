@@ -12,7 +12,8 @@ from sklearn.base import clone
 
 from .._core.calls import figures, make_calls
 from .._core.matrix import Matrix
-from .._core.messages import check_count, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_count
 from .._core.parallel import map_blocks, spans
 from .._core.permutations import Permutations, empirical_p, varies_within
 from .._core.training_sets import TrainingSets

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from .._core.spacing import scattered
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK, MISSING, class_colors
@@ -83,8 +84,7 @@ def _genes(ax: Axes, result: xr.Dataset) -> None:
 def _strengths(ax: Axes, result: xr.Dataset, colors: list[str]) -> None:
     strength, batches = result["strength"].values, result["sample_batch"].values
     edges = np.array([*colors, MISSING])[result["sample_group"].values]
-    # Steps of the golden ratio spread the points evenly, and the same way each time.
-    heights = batches + 0.5 * (np.arange(len(batches)) * 0.618034 % 1 - 0.5)
+    heights = batches + 0.5 * (scattered(len(batches)) - 0.5)
     size = float(np.clip(2500 / max(1, np.isfinite(strength).sum()), 4, 26))
     ax.scatter(strength, heights, size, facecolors=np.where(result["called"], edges, "none"), edgecolors=edges)
     places = np.arange(result.sizes["batch"])

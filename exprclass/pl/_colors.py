@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, is_color_like, to_hex, to_rgba_array
 
 from .._core.messages import listed, spelled
+from .._core.spacing import scattered
 from .._store.inputs import categories, column
 
 INK = "#222222"
@@ -35,7 +36,7 @@ class ColumnColors(NamedTuple):
 
 def palette(n: int) -> list[str]:
     """Give `n` different colours. Past the safe ones, they step through a rainbow by the golden ratio."""
-    steps = np.arange(1, n - len(PALETTE) + 1) * 0.618034 % 1
+    steps = scattered(n - len(PALETTE) + 1)[1:].tolist()
     return [*PALETTE[:n], *(to_hex(mpl.colormaps["turbo"](step)) for step in steps)]
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.consensus import AMBIGUOUS
-from .._core.messages import check_choice
+from .._core.options import check_choice
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK, MISSING, palette

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
 
 from .._core import trees
-from .._core.messages import check_count
+from .._core.options import check_count
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK

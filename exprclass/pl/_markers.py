@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgba_array
 
 from .. import get
-from .._core.messages import check_count
+from .._core.options import check_count
 from .._store.docs import documented
 from .._store.inputs import Mask, categories, mask
 from .._store.results import load

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from .._core.messages import check_choice
+from .._core.options import check_choice
 from .._core.rates import accuracy_by_call_rate
 from .._store.calls import ROLE_TITLES, class_numbers
 from .._store.docs import documented

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .. import get
-from .._core.messages import check_range
+from .._core.options import check_range
 from .._store.docs import documented
 from .._store.inputs import Mask, mask
 from .._store.results import load

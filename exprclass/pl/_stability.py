@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
-from .._core.messages import check_choice, check_count
+from .._core.options import check_choice, check_count
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK, palette

@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from .._core.messages import check_range, listed
+from .._core.messages import listed
+from .._core.options import check_range
+from .._core.spacing import scattered
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK, PALETTE, class_colors, column_colors, legend_colors
@@ -195,7 +197,6 @@ def _strengths(pair: xr.Dataset) -> dict[str, np.ndarray]:
 
 def _dots(ax: Axes, place: float, values: np.ndarray, color: str, width: float) -> None:
     values = np.sort(values[np.isfinite(values)])
-    # Steps of the golden ratio keep close values apart, and the same in every drawing.
-    offsets = (np.arange(len(values)) * 0.618034 + 0.5) % 1 * 2 - 1
+    offsets = scattered(len(values), 0.5) * 2 - 1
     ax.scatter(place + width * offsets, values, s=12 if len(values) <= 200 else 4, color=color, alpha=0.8, linewidths=0)
     ax.hlines(np.median(values), place - 1.25 * width, place + 1.25 * width, color=INK, linewidth=1.5)

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from .._core.collapse import CHOOSING, COMBINING, Links, agreed, choose, combine
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice
 from .._store.docs import documented
 from .._store.expression import are_counts
 from .._store.inputs import column, stored_values

@@ -9,6 +9,7 @@ from anndata import AnnData
 from .._eset.expression_set import anndata_to_eset, eset_to_anndata
 from .._eset.summarized import anndata_to_summarized, summarized_to_anndata
 from .._store.docs import documented
+from .._store.inputs import check_adata
 from ._session import session
 
 
@@ -31,7 +32,7 @@ def to_eset(adata: AnnData) -> Any:
     >>> list(r["dim"](eset))  # doctest: +SKIP
     [5000, 38]
     """
-    _check_anndata(adata)
+    check_adata(adata)
     with session("Biobase") as bridge:
         from ._transfer import send
 
@@ -88,7 +89,7 @@ def to_summarized_experiment(adata: AnnData) -> Any:
     >>> list(r["dim"](se))  # doctest: +SKIP
     [5000, 38]
     """
-    _check_anndata(adata)
+    check_adata(adata)
     with session("SummarizedExperiment") as bridge:
         from ._transfer import send
 
@@ -124,11 +125,6 @@ def from_summarized_experiment(obj: Any, *, assay: str | None = None) -> AnnData
         _check_class(bridge, obj, "SummarizedExperiment")
         plain = receive(bridge["pack_summarized"](obj), lambda value: value.entries()["assays"])
     return summarized_to_anndata(plain, assay)
-
-
-def _check_anndata(adata: object) -> None:
-    if not isinstance(adata, AnnData):
-        raise TypeError(f"adata must be an AnnData, not {type(adata).__name__}.")
 
 
 def _check_class(bridge: Any, obj: Any, name: str) -> None:

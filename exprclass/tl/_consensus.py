@@ -11,7 +11,8 @@ from .._core import consensus as core
 from .._core import trees
 from .._core.coordinates import coordinates
 from .._core.memory import require_memory
-from .._core.messages import check_choice, check_count, check_counts, check_range, counted
+from .._core.messages import counted
+from .._core.options import check_choice, check_count, check_counts, check_range
 from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented
 from .._store.expression import expression

@@ -10,7 +10,8 @@ from scipy.cluster import hierarchy
 from .._core import trees
 from .._core.centroids import by_size
 from .._core.coordinates import most_variable
-from .._core.messages import check_count, counted
+from .._core.messages import counted
+from .._core.options import check_count
 from .._core.padding import padded
 from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .._core import neighborhood as core
 from .._core.class_scores import ClassScorer
-from .._core.messages import check_count
+from .._core.options import check_count
 from .._core.permutations import Permutations
 from .._core.scores import Statistic
 from .._store.docs import documented

@@ -9,7 +9,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core import odds
-from .._core.messages import check_choice, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice
 from .._store.clinical import call_caveats, levels, position
 from .._store.docs import documented
 from .._store.inputs import Mask, mask

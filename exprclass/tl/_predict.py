@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.messages import check_range
+from .._core.options import check_range
 from .._core.padding import padded
 from .._store.calls import calls_columns, calls_dataset, calls_summary
 from .._store.docs import documented

@@ -8,7 +8,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.extremes import extremes
-from .._core.messages import check_range, counted
+from .._core.messages import counted
+from .._core.options import check_range
 from .._core.svm import elimination_counts
 from .._store.curves import OPTIMISTIC, curve, curve_line, majority_baseline
 from .._store.docs import documented

@@ -11,7 +11,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.clinical_risk import HIGH, LOW, RULES, UNRATED
-from .._core.messages import check_choice, counted, listed, suggestion
+from .._core.messages import counted, listed, suggestion
+from .._core.options import check_choice
 from .._store.clinical import coded, levels, numbers, position, yes_no
 from .._store.docs import documented
 from .._store.inputs import Mask, column, mask

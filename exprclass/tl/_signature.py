@@ -6,7 +6,7 @@ from typing import Any, Literal
 import xarray as xr
 from anndata import AnnData
 
-from .._core.messages import check_choice
+from .._core.options import check_choice
 from .._store.calls import class_numbers
 from .._store.docs import documented
 from .._store.expression import labelled

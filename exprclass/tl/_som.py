@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from .._core.centroids import check_grid, fit_centres, nearest
 from .._core.least_squares import grid_places
-from .._core.messages import check_count, counted
+from .._core.messages import counted
+from .._core.options import check_count
 from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented
 from .._store.expression import expression

@@ -10,7 +10,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.matrix import Matrix
-from .._core.messages import check_choice, check_count, check_range, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice, check_count, check_range
 from .._core.scores import Statistic
 from .._store.docs import documented
 from .._store.expression import labelled

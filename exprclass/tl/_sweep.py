@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core.messages import check_counts, check_range, listed
+from .._core.messages import listed
+from .._core.options import check_counts, check_range
 from .._store.curves import OPTIMISTIC, curve, curve_line, majority_baseline
 from .._store.docs import documented
 from .._store.expression import labelled

@@ -10,7 +10,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.merging import Classes, ClassTests, class_labels, smallest_testable
-from .._core.messages import check_choice, check_count, check_counts, check_range, counted, listed
+from .._core.messages import counted, listed
+from .._core.options import check_choice, check_count, check_counts, check_range
 from .._core.training_sets import STRATEGIES
 from .._store.discovered import batch_columns, clustering_options, followed_batches
 from .._store.docs import documented

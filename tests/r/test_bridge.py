@@ -127,7 +127,7 @@ def test_the_wrong_kind_of_object_is_named(r, adata):
         ec.r.from_eset(r("diag(2)"))
     with pytest.raises(TypeError, match="not Python's str"):
         ec.r.from_eset("ALL")
-    with pytest.raises(TypeError, match="must be an AnnData, not DataFrame"):
+    with pytest.raises(TypeError, match="needs an AnnData with samples in rows, not a DataFrame"):
         ec.r.to_eset(adata.to_df())
 
 
