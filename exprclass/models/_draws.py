@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from .._core.matrix import Matrix
 from .._core.messages import listed
-from .._core.moments import Kernel, Sums
+from .._core.moments import Kernel
 from .._core.parallel import map_blocks, spans
 from .._core.resampling import ranking
 from .._core.scores import Statistic, contrast_scores, moments
@@ -19,26 +19,6 @@ from .._core.templates import template_scores
 from ._recipe import Prepared, Recipe
 
 Result = TypeVar("Result")
-
-
-class _Kernels:
-    """One kernel for the complete genes and one for the others, so that a few holes do not slow all genes down."""
-
-    def __init__(self, x: Matrix) -> None:
-        holed = np.isnan(x.dense()).any(axis=0)
-        self.parts = [part for part in (~holed, holed) if part.any()]
-        self.columns = np.concatenate([np.flatnonzero(part) for part in self.parts])
-        self._kernels = [Kernel(x.take(columns=part)) for part in self.parts]
-
-    def __call__(self, weights: np.ndarray) -> list[Sums]:
-        return [kernel(weights) for kernel in self._kernels]
-
-    def means(self, sums: list[Sums], sets: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        by_part = [
-            moments(own, sets, (np.cumsum(part) - 1).clip(0)[columns]).mean
-            for part, own in zip(self.parts, sums, strict=True)
-        ]
-        return np.where(self.parts[0][columns], by_part[0], by_part[-1])
 
 
 class _Values:
@@ -54,8 +34,8 @@ class _Values:
             )
         self.column_of = np.full(len(genes), -1)
         self.column_of[self.genes] = np.arange(len(self.genes))
-        self.kernels = _Kernels(self.x)
-        self.ranking_kernels = self.kernels if prepared.ranking is self.x else _Kernels(prepared.ranking)
+        self.kernel = Kernel(self.x)
+        self.ranking_kernel = self.kernel if prepared.ranking is self.x else Kernel(prepared.ranking)
 
 
 class Fits:
@@ -70,13 +50,12 @@ class Fits:
         rows = np.concatenate([np.zeros_like(sides[:1]), members, sides])
         own = 3 + np.arange(len(sides)).reshape(-1, 2)
         self._contrasts = np.stack(np.broadcast_arrays([1, 2], own) if subtracts else (own, 0 * own), axis=-1)
-        ranked = values.ranking_kernels(rows)
-        self._sums = ranked if values.kernels is values.ranking_kernels else values.kernels(rows)
-        columns = values.ranking_kernels.columns
-        self.genes = values.genes[columns]
-        self.scores = np.hstack([contrast_scores(sums, self._contrasts, job.statistic) for sums in ranked])
+        ranked = values.ranking_kernel(rows)
+        self._sums = ranked if values.kernel is values.ranking_kernel else values.kernel(rows)
+        self.genes = values.genes
+        self.scores = contrast_scores(ranked, self._contrasts, job.statistic)
         """(draw, one of `genes`)."""
-        self.order = ranking(self.scores, self.genes, None if values.usable is None else values.usable[:, columns])
+        self.order = ranking(self.scores, self.genes, values.usable)
         """(draw, rank): the genes, best first."""
 
     def top(self, n_genes: int) -> np.ndarray:
@@ -100,7 +79,7 @@ class Fits:
         columns = columns * kept
         if values.usable is not None:
             kept &= np.take_along_axis(values.usable[:, None], columns, axis=2)
-        means = np.where(kept, values.kernels.means(self._sums, self._contrasts, columns), np.nan)
+        means = np.where(kept, moments(self._sums, self._contrasts, columns).mean, np.nan)
         samples = np.argsort(~tested, axis=1, kind="stable")[:, : tested.sum(axis=1).max()].repeat(n_lists, axis=0)
 
         def scores(side: int) -> np.ndarray:
