@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
+from .._core.memory import require_memory
 from .._core.messages import suggestion
 from ._rows import Rows
 
@@ -83,6 +84,8 @@ def _check_size(path: Path) -> None:
                         f"A sheet of {path.name} reaches to column {letters.decode()} and row {n_rows:,}, past the "
                         f"limit of {_MOST_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
                     )
+                needed = 50 * n_rows * n_columns + 2 * archive.getinfo(part).file_size
+                require_memory(needed, f"Reading a sheet of {path.name}", "Save it as CSV.")
 
 
 def _reach(archive: zipfile.ZipFile, sheet: str) -> tuple[bytes, int]:
