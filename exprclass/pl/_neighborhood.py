@@ -67,7 +67,7 @@ def neighborhood(
         curves = result.isel(group=number)
         _draw(panel, curves, colors[str(curves["group"].item())])
         panel.set_xlim(reach or 1, 0)
-        if ax is not None or panel.xaxis.get_tick_params()["labelbottom"]:
+        if ax is not None or panel.get_xticklabels():
             panel.set_xlabel(_STATISTICS[params["statistic"]])
         if ax is not None or panel.yaxis.get_tick_params()["labelleft"]:
             panel.set_ylabel("Number of genes")
