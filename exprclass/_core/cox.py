@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from statsmodels.duration.hazard_regression import PHReg
 
 from .survival import Z_95
 
@@ -44,10 +43,8 @@ def fit_cox(time: np.ndarray, event: np.ndarray, x: np.ndarray) -> CoxFit:
     """Fit the hazard on the columns of ``x``, none of which may be redundant."""
     scale = x.std(axis=0)
     z = (x - x.mean(axis=0)) / scale
-    # Only the order of times matters, and ranks keep an event at time 0 clear of statsmodels' entry time of 0.
-    model = PHReg(stats.rankdata(time), z, status=event.astype(int), ties="efron")
     with np.errstate(all="ignore"):
-        coef, covariance = _maximize(model, z.shape[1])
+        coef, covariance = _maximize(_Likelihood(time, event.astype(bool), z), z.shape[1])
     log_ratio, se = coef / scale, np.sqrt(np.diag(covariance)) / scale
     # Summed row by row: a matrix product may round equal rows differently, which would break their tie.
     risk = (z * coef).sum(axis=1)
@@ -60,16 +57,43 @@ def fit_cox(time: np.ndarray, event: np.ndarray, x: np.ndarray) -> CoxFit:
     )
 
 
-def _maximize(model: PHReg, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
-    """Run Newton's method with step halving. ``PHReg.fit`` neither halves nor notices a coefficient running away."""
-    coef, step = np.zeros(n_terms), np.ones(n_terms)
-    height, gain = model.loglike(coef), np.inf
+class _Likelihood:
+    """Efron's partial likelihood. Patients are in falling order of time, so that each risk set is a running sum."""
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, z: np.ndarray) -> None:
+        order = np.argsort(-time, kind="stable")
+        falling, self._z, self._events = -time[order], z[order], np.flatnonzero(event[order])
+        self._last_at_risk = np.searchsorted(falling, falling[self._events], side="right") - 1
+        _, self._first, self._tie, sizes = np.unique(
+            self._last_at_risk, return_index=True, return_inverse=True, return_counts=True
+        )
+        # For the l-th of d events at one time, l / d of each of those patients has left.
+        self._left = (np.arange(len(self._events)) - self._first[self._tie]) / sizes[self._tie]
+
+    def __call__(self, coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Give the log likelihood, its gradient and the information matrix."""
+        z, events = self._z, self._events
+        risk = z @ coef
+        risk -= risk.max()
+        weighted = np.exp(risk)[:, None] * np.column_stack([np.ones(len(z)), z])
+        tied = np.add.reduceat(weighted[events], self._first)[self._tie]
+        sums = weighted.cumsum(axis=0)[self._last_at_risk] - self._left[:, None] * tied
+        totals, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
+        hazard = np.bincount(self._last_at_risk, 1 / totals, len(z))[::-1].cumsum()[::-1]
+        hazard[events] -= np.bincount(self._tie, self._left / totals)[self._tie]
+        information = (z.T * hazard) @ weighted[:, 1:] - means.T @ means
+        return float(np.sum(risk[events] - np.log(totals))), (z[events] - means).sum(axis=0), information
+
+
+def _maximize(likelihood: _Likelihood, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
+    """Run Newton's method with step halving, and notice a coefficient that runs away."""
+    coef, step, gain = np.zeros(n_terms), np.ones(n_terms), np.inf
+    height, slope, information = likelihood(coef)
     for _ in range(_MAX_STEPS):
-        information = -model.hessian(coef)
         if not np.isfinite(information).all() or np.linalg.eigvalsh(information)[0] < _FLAT:
             break
         covariance = np.linalg.inv(information)
-        step = covariance @ model.score(coef)
+        step = covariance @ slope
         rounding = _FLAT * (1 + abs(height))
         if gain < rounding:
             # At a maximum the steps vanish with the gains. On an endless slope only the gains do.
@@ -77,7 +101,7 @@ def _maximize(model: PHReg, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
                 break
             return coef + step, covariance
         for fraction in 0.5 ** np.arange(40):
-            reached = model.loglike(coef + fraction * step)
+            reached, slope, information = likelihood(coef + fraction * step)
             if np.isfinite(reached) and reached > height - rounding:
                 break
         coef, gain, height = coef + fraction * step, reached - height, reached

@@ -43,6 +43,7 @@ class Permutations:
         log_total = sum(_log_arrangements(self._labels[places]) for places in self._strata)
         self.exact = n_perms > 0 and log_total < log(n_perms + 1.5)
         self._all = self._enumerate() if self.exact else None
+        self._latest = -1, np.empty(0)
         self.n = n_perms if self._all is None else len(self._all)
 
     def blocks(self, size: int) -> list[slice]:
@@ -62,10 +63,13 @@ class Permutations:
         return (n_as_extreme + 1) / (self.n + 1)
 
     def _draw(self, number: int) -> np.ndarray:
-        rng = generator(self._seed, 0, number)
-        drawn = np.tile(self._labels, (_DRAW, 1))
-        for places in self._strata:
-            drawn[:, places] = rng.permuted(drawn[:, places], axis=1)
+        # Small blocks ask for the same draw again and again.
+        latest, drawn = self._latest
+        if latest != number:
+            rng, drawn = generator(self._seed, 0, number), np.tile(self._labels, (_DRAW, 1))
+            for places in self._strata:
+                drawn[:, places] = rng.permuted(drawn[:, places], axis=1)
+            self._latest = number, drawn
         return drawn
 
     def _enumerate(self) -> np.ndarray:

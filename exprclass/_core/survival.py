@@ -99,20 +99,29 @@ def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> tuple[
     A patient censored at the time of an event outlived it; two events at one time are not compared.
     """
     order = np.lexsort((~event, time))
-    time, event, risk = time[order], event[order], risk[order]
-    net, pairs = np.zeros((2, len(time)))
-    event_times, n_tied = np.unique(time[event], return_counts=True)
-    for start, count in zip(np.searchsorted(time, event_times), n_tied, strict=True):
-        failed, later = slice(start, start + count), slice(start + count, None)
-        for own, other, sign in (failed, later, 1), (later, failed, -1):
-            others = np.sort(risk[other])
-            below, not_above = (np.searchsorted(others, risk[own], side=side) for side in ("left", "right"))
-            net[own] += sign * (below + not_above - len(others))
-            pairs[own] += len(others)
+    time, event, ranks = time[order], event[order], np.unique(risk[order], return_inverse=True)[1]
+    # An event is compared with all who come after the last event at its time.
+    ends = np.flatnonzero(event)[np.searchsorted(time[event], time[event], side="right") - 1] + 1
+    n_later, pairs = len(time) - ends, np.searchsorted(ends, np.arange(len(time)), side="right")
+    net = -_net_below(ranks[event], pairs, ranks)
+    net[event] += _net_below(ranks[::-1], n_later, ranks[event])
+    pairs[event] += n_later
     if not pairs.any():
         return np.nan, np.nan
     somers = net.sum() / pairs.sum()
     return (1 + somers) / 2, float(np.linalg.norm(net - somers * pairs) / pairs.sum())
+
+
+def _net_below(ranks: np.ndarray, lengths: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Count, among the first so many `ranks`, those below each `own` rank less those above it."""
+    net, width = np.zeros(len(own)), max(ranks.max(initial=0), own.max(initial=0)) + 1
+    # Each length is a sum of powers of two, and so of stretches that are sorted once for all.
+    for power in range(len(ranks).bit_length()):
+        keys = np.sort((np.arange(len(ranks)) >> power) * width + ranks)
+        stretch = (lengths >> power) - 1
+        below, not_above = (np.searchsorted(keys, stretch * width + own, side=side) for side in ("left", "right"))
+        net += (lengths >> power & 1) * (below + not_above - ((2 * stretch + 1) << power))
+    return net
 
 
 def event_by(time: np.ndarray, event: np.ndarray, horizon: float) -> np.ndarray:

@@ -1,21 +1,24 @@
 """The k nearest neighbours."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from .._core.matrix import Matrix
+from .._core.matrix import CHUNK_VALUES, Matrix
 from .._core.moments import Kernel
 from .._core.options import check_choice, check_count
+from .._core.parallel import map_blocks, spans
 from .._core.scores import describe_contrasts
 from .._core.training_sets import TrainingSets, class_decisions, fold_contrasts
 from ._classifier import Decisions
 from ._recipe import Prepared
 from ._sample_space import Fold, SampleSpaceClassifier, at_mean, require_table
 
+_LEAST_ROWS = 256
 _SAME_DISTANCE = 1e-9
 # Below what a call notices: it only decides between classes with equal votes.
 _TIE_BREAK = 4e-13
@@ -109,7 +112,12 @@ class KNN(SampleSpaceClassifier):
 
     def _decide(self, x: Matrix) -> Decisions:
         used = np.unique(self.markers_)
-        margins = np.concatenate(list(x.take(columns=used).each(lambda block, _: self._decide_block(used, block))))
+
+        def decide(block: np.ndarray, _: slice) -> np.ndarray:
+            parts = [block[span] for span in spans(len(block), max(_LEAST_ROWS, CHUNK_VALUES // len(self.profiles_)))]
+            return np.concatenate(list(map_blocks(partial(self._decide_block, used), parts, local=True)))
+
+        margins = np.concatenate(list(x.take(columns=used).each(decide)))
         return Decisions(class_decisions(margins, self._problems(self.n_groups_)))
 
     def _decide_block(self, used: np.ndarray, block: np.ndarray) -> np.ndarray:
@@ -123,13 +131,16 @@ class KNN(SampleSpaceClassifier):
 
     def _compare(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         require_table(len(test), len(train))
-        squares, missing = cdist(at_mean(test), train, "sqeuclidean"), np.isnan(test)
-        for row in np.flatnonzero(missing.any(axis=1)):
-            squares[row] = np.square(train - test[row]).sum(axis=1, where=~missing[row])
+        present, test = ~np.isnan(test), at_mean(test)
+        whole, squares = present.all(axis=1), np.empty((len(test), len(train)))
+        squares[whole] = cdist(test[whole], train, "sqeuclidean")
+        for row in np.flatnonzero(~whole):
+            squares[row] = cdist(test[row, None], train, "sqeuclidean", w=present[row] * 1.0)
         return squares
 
     def _margins(self, tables: Iterable[np.ndarray], signs: np.ndarray) -> np.ndarray:
-        distances, signs = np.sqrt(np.array(list(tables))[..., signs != 0]), signs[signs != 0]
+        squares = np.array(list(tables))
+        distances, signs = np.sqrt(squares if signs.all() else squares[..., signs != 0]), signs[signs != 0]
         k = min(self.k, len(signs))
         last = np.partition(distances, k - 1)[..., k - 1 : k]
         nearer = distances < last * (1 - _SAME_DISTANCE)
@@ -139,7 +150,7 @@ class KNN(SampleSpaceClassifier):
             # In shares of the nearest distance, so that an identical sample takes the whole vote.
             nearest = distances.min(axis=-1, keepdims=True)
             votes *= np.divide(nearest, distances, out=np.ones_like(distances), where=distances > 0)
-        first, second = distances[..., signs > 0].min(axis=-1), distances[..., signs < 0].min(axis=-1)
+        first, second = (distances.compress(signs == side, axis=-1).min(axis=-1) for side in (1, -1))
         closer = (second - first) / np.maximum(second + first, np.finfo(float).tiny)
         return (votes * signs).sum(axis=-1) / votes.sum(axis=-1) * (1 - _TIE_BREAK) + _TIE_BREAK * closer
 

@@ -41,9 +41,9 @@ def inner_scores(
         twin[left_out] = np.arange(n_folds)
     needed = train & (twin > np.arange(n_folds)[:, None])
     sides, side_of = _distinct_sides(labels, train)
-    for span in spans(n_samples, _TABLE_VALUES // prepared.values.shape[1]):
-        alone = np.eye(span.stop - span.start, n_samples, span.start)
-        weights = np.concatenate([np.zeros((1, n_samples)), alone, sides])
+    for span in spans(n_samples, _TABLE_VALUES // max(prepared.values.shape[1], n_samples // 4)):
+        alone = np.eye(span.stop - span.start, n_samples, span.start, dtype=bool)
+        weights = np.concatenate([np.zeros((1, n_samples), dtype=bool), alone, sides])
         ranking = Kernel(prepared.ranking)(weights)
         values = ranking if prepared.ranking is prepared.values else Kernel(prepared.values)(weights)
         all_folds, all_places = np.nonzero(needed[:, span])

@@ -100,3 +100,39 @@ def test_duplicate_entries_of_a_sparse_matrix_add_up():
     x = sparse.csr_matrix(([1.5, 2.0, 1.0, 4.0, 7.0], [0, 0, 0, 0, 0], [0, 2, 3, 4, 5]), shape=(4, 1))
     result = ec.tl.s2n(loops.annotated(x, list("AABB")), "group", copy=True)
     assert result.var["s2n"].iloc[0] == pytest.approx(loops.gene_score([4, 7], [3.5, 1]))
+
+
+def test_a_signature_on_many_samples_builds_no_table_of_samples_by_samples():
+    adata = ec.datasets.simulate(8000, 30, n_markers=5)
+    ec.tl.signature(adata[:30].copy(), "group", good="A", n_genes=5, n_perms=0)  # imports and compiles
+    tracemalloc.start()
+    ec.tl.signature(adata, "group", good="A", n_genes=5, n_perms=0, cv=2, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * adata.n_obs**2
+
+
+@pytest.mark.parametrize("n_taken", [3, 150])
+def test_genes_taken_after_a_log_are_the_only_ones_logged(n_taken, monkeypatch):
+    monkeypatch.setattr(matrix, "RESIDENT_VALUES", 1000)
+    rng, widths = np.random.default_rng(0), set()
+    values, rows = rng.random((50, 400)) + 1, np.arange(50) % 4 > 0
+    first, second = rng.permutation(400)[:300], rng.permutation(300)[:n_taken]
+
+    def log(block):
+        widths.add(block.shape[1])
+        return np.log(block)
+
+    x = matrix.Matrix.of(values, rows=rows).take(columns=first).map(log, by_value=True).take(columns=second)
+    np.testing.assert_array_equal(x.dense(), np.log(values[rows][:, first[second]]))
+    assert (widths, x.genes.tolist()) == ({n_taken}, first[second].tolist())
+
+
+def test_an_infinite_value_in_a_large_matrix_is_named_unless_it_is_masked(monkeypatch):
+    monkeypatch.setattr(matrix, "RESIDENT_VALUES", 0)
+    adata = ec.datasets.simulate(20, 60, n_markers=5)
+    adata.X[19, 59] = -np.inf
+    with pytest.raises(ValueError, match=f"infinite values, first at sample '{adata.obs_names[19]}'"):
+        ec.tl.s2n(adata, "group")
+    ec.tl.s2n(adata, "group", mask_obs=np.arange(20) < 19)
+    assert np.isfinite(adata.var["s2n"]).all()
