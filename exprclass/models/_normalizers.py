@@ -1,7 +1,7 @@
 """Steps that bring one sample at a time to a stored reference: quantiles, chip rescaling and imputation."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,12 +10,14 @@ import pandas as pd
 from .._core.matrix import Matrix
 from .._core.moments import Kernel
 from .._core.options import check_choice, check_count
+from .._core.parallel import map_blocks, spans
 from .._core.ranks import rank_rows, row_quantiles
 from .._core.set_moments import set_moments
 from .._core.stages import CellError
 from ._step import Step
 
 _MIN_REGRESSED = 3
+_RANKED_VALUES = 2**17
 
 
 class QuantileNormalizer(Step):
@@ -52,7 +54,7 @@ class QuantileNormalizer(Step):
 
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
         if self.reference is None:
-            sums = x.reduce(_quantile_sums, operator.add)
+            sums = x.reduce(lambda block, _: np.sum(_by_few_rows(_quantile_sums, block), axis=0), operator.add)
             if not sums[-1]:
                 raise ValueError("There are no values to take quantiles of: all are missing.")
             self.quantiles_ = sums[:-1] / sums[-1]
@@ -63,6 +65,9 @@ class QuantileNormalizer(Step):
         self.quantiles_ = np.sort(given.astype(float))
 
     def _transform(self, block: np.ndarray) -> np.ndarray:
+        return np.concatenate(_by_few_rows(self._normalized, block))
+
+    def _normalized(self, block: np.ndarray) -> np.ndarray:
         ranked, last = rank_rows(block), len(self.quantiles_) - 1
         # A lone value has no rank among others, and takes the middle.
         places = np.where(ranked.counts[:, None] > 1, ranked.ranks, ranked.ranks + 0.5)
@@ -75,7 +80,13 @@ class QuantileNormalizer(Step):
         return values
 
 
-def _quantile_sums(block: np.ndarray, span: slice) -> np.ndarray:
+def _by_few_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> list[np.ndarray]:
+    """Work on threads, in parts whose many temporary arrays stay in the cache."""
+    parts = [block[span] for span in spans(len(block), _RANKED_VALUES // block.shape[1])]
+    return list(map_blocks(function, parts, local=True))
+
+
+def _quantile_sums(block: np.ndarray) -> np.ndarray:
     """Sum the samples' quantiles; the last number counts the samples."""
     ordered, counts = np.sort(block, axis=1), np.count_nonzero(~np.isnan(block), axis=1)
     if (short := counts < block.shape[1]).any():

@@ -104,7 +104,7 @@ def test_duplicate_entries_of_a_sparse_matrix_add_up():
 
 def test_a_signature_on_many_samples_builds_no_table_of_samples_by_samples():
     adata = ec.datasets.simulate(8000, 30, n_markers=5)
-    ec.tl.signature(adata[:30].copy(), "group", good="A", n_genes=5, n_perms=0)  # imports and compiles
+    ec.tl.signature(adata[::200].copy(), "group", good="A", n_genes=5, n_perms=0)  # imports and compiles
     tracemalloc.start()
     ec.tl.signature(adata, "group", good="A", n_genes=5, n_perms=0, cv=2, n_jobs=1)
     peak = tracemalloc.get_traced_memory()[1]
