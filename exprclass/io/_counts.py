@@ -84,8 +84,8 @@ class _Layout:
         if labels is None or len(rows) != len(labels) or not all(map(str.startswith, rows.texts, labels)):
             return None
         if len(rows) > len(self.var) and (header := rows.filled(0)) != self.header:
-            renamed = len(self.columns) == 1 and header[:-1] == self.header[:-1] and not is_annotation(header[-1])
-            if not renamed:
+            renamed = len(self.columns) == 1 and header[:-1] == self.header[:-1]
+            if not renamed or is_annotation(header[-1]) or is_number(header[-1]):
                 return None
         body = replace(rows, texts=list(map(str.removeprefix, rows.texts, labels)))[-len(self.var) :]
         first = self.columns[0]

@@ -111,3 +111,8 @@ def test_strands_in_another_order_are_found_by_their_titles(file):
 def test_a_later_file_of_lengths_is_not_taken_for_counts(file):
     with pytest.raises(ValueError, match=r"b\.txt, line 2: no column of numbers"):
         ec.read([file("a.txt", "gene\ta\ng1\t1\ng2\t2\n"), file("b.txt", "gene\tLength\ng1\t900\ng2\t800\n")])
+
+
+def test_a_first_count_that_is_damaged_does_not_turn_the_next_files_first_gene_into_a_header(file):
+    with pytest.raises(ValueError, match="adds 'g1'"):
+        ec.read([file("a.txt", "g1\t1x\ng2\t2\n" + SUMMARY), file("b.txt", "g1\t1\ng2\t2\n" + SUMMARY)])
