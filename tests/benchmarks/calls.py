@@ -1,6 +1,7 @@
 """Time and peak memory of every public call at three sizes: `python -m tests.benchmarks.calls [--size N] [WORD ...]`.
 
 Each call runs once on a fresh copy of the object, after a warm-up on a small one, with its defaults unless shown.
+Memory is what the call adds to the peak of the process.
 """
 
 import argparse
