@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress, count, repeat
-from operator import contains
+from operator import contains, itemgetter
 from pathlib import Path
 
 from .._core.messages import counted
@@ -122,7 +122,8 @@ def read_lines(path: Path, encoding: str) -> list[str]:
 
 def as_rows(source: str, lines: list[str], decimal: str | None = None, delimiter: str | None = None) -> Rows:
     """Leave out the blank lines, and find out what separates the cells."""
-    numbers = list(compress(count(1), map(_CONTENT.search, lines)))
+    named = "".join(map(itemgetter(0), lines)).replace("_", "").isalnum()  # as every line mostly starts with a name
+    numbers = list(range(1, len(lines) + 1) if named else compress(count(1), map(_CONTENT.search, lines)))
     if not numbers:
         raise ValueError(f"{source} is empty.")
     texts = lines if len(numbers) == len(lines) else [lines[number - 1] for number in numbers]
