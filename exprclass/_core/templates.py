@@ -28,7 +28,7 @@ def template_scores(
     samples = np.broadcast_to(rows[samples], (len(markers), samples.shape[-1]))
     scores = np.empty((*samples.shape, len(counts)))
     positions = (np.array(given, dtype=np.uint64, order="C") for given in (samples, markers, counts))
-    _correlate(values, *positions, np.array(templates, dtype=np.float64, order="C"), scores)
+    _correlate(values, *positions, np.array(np.broadcast_to(templates, markers.shape), np.float64, order="C"), scores)
     return scores
 
 

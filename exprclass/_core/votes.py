@@ -28,7 +28,8 @@ def count_votes(
     folds, samples = (np.array(positions, dtype=np.uint64) for positions in (queries[0], rows[queries[1]]))
     margins = np.empty((n_labellings, len(folds), len(counts), n_problems))
     votes = np.empty((n_labellings, len(folds) if keep else 1, n_problems, size))
-    fits = (np.array(part, dtype=np.float64, order="C") for part in (weights, boundaries))
+    # The loop checks no bounds, and a model may come from a damaged file.
+    fits = (np.array(np.broadcast_to(part, markers.shape), np.float64, order="C") for part in (weights, boundaries))
     _count(values, folds, samples, markers, *fits, np.array(counts, dtype=np.uint64), margins, votes)
     return margins, votes if keep else None
 

@@ -88,6 +88,7 @@ DAMAGES = {
     "moved genes": lambda d: d.assign(markers=(d["markers"] + 1) % 300),
     "probes beyond the genes": lambda d: d.assign(probes_genes=d["probes_genes"] + 1000),
     "infinite weights": lambda d: d.assign(weights=d["weights"] * np.inf),
+    "too few weights": lambda d: d.assign(weights=(("problem", "few"), d["weights"].values[:, :3])),
     "text for numbers": lambda d: d.assign(step2_shift=d["step2_shift"].astype(str)),
     "a short step": lambda d: d.isel(step2_gene=slice(5)),
     "one class": lambda d: d.isel(group=[0]),
