@@ -1,5 +1,6 @@
 """Count files of one sample each, from HTSeq, STAR or featureCounts."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,12 +20,13 @@ from ._table import read_table, without_summaries
 STRANDS = ("unstranded", "forward", "reverse")
 _GDC_STRANDS = ("unstranded", "stranded_first", "stranded_second")
 _STRANDED_SHARE = 0.9
+_DAMAGED_COUNT = re.compile(r"#.*|\W*\d[\W\d]*(?: .*)?|(?i:n/?a|nan)")
 
 
 def is_count_file(rows: Rows) -> bool:
     """Tell HTSeq's and STAR's output, by its summary rows, from a table with a header."""
     first = _from_the_top(rows).filled(0)
-    from_htseq = rows.filled(len(rows) - 1)[0].lstrip("_") == "alignment_not_unique" and _is_htseq_row(first)
+    from_htseq = _ends_as_htseq(rows) and _is_htseq_row(first, damaged=True)
     return from_htseq or first[0] == "N_unmapped" or _is_gdc_header(first)
 
 
@@ -105,8 +107,15 @@ def _is_gdc_header(cells: list[str]) -> bool:
     return set(_GDC_STRANDS) <= set(cells)
 
 
-def _is_htseq_row(cells: list[str]) -> bool:
+def _ends_as_htseq(rows: Rows) -> bool:
+    return rows.filled(len(rows) - 1)[0].lstrip("_") == "alignment_not_unique"
+
+
+def _is_htseq_row(cells: list[str], *, damaged: bool) -> bool:
+    """Tell a gene and its count from a header. Taking a `damaged` count for a sample's name would lose the gene."""
     numbers = list(map(is_number, cells[1:]))
+    if damaged and cells[0] and numbers and _DAMAGED_COUNT.fullmatch(cells[-1]):
+        numbers[-1] = True
     return sum(numbers) == 1 and numbers[-1] and not (cells[0] and heads_names(cells[0]))
 
 
@@ -121,7 +130,7 @@ def _read_one(rows: Rows, strand: str | None) -> tuple[_Layout, np.ndarray]:
         header, body, columns = ["gene", *STRANDS], rows, [1, 2, 3]
     elif strand is not None:
         raise rows.error(0, "strand= chooses among STAR's three columns, and this file does not start as STAR's do.")
-    elif _is_htseq_row(first):
+    elif _is_htseq_row(first, damaged=_ends_as_htseq(rows)):
         header = ["gene", *["name"] * (len(first) - 2), "count"]
         body, columns = rows, [len(first) - 1]
     else:

@@ -116,3 +116,15 @@ def test_a_later_file_of_lengths_is_not_taken_for_counts(file):
 def test_a_first_count_that_is_damaged_does_not_turn_the_next_files_first_gene_into_a_header(file):
     with pytest.raises(ValueError, match="adds 'g1'"):
         ec.read([file("a.txt", "g1\t1x\ng2\t2\n" + SUMMARY), file("b.txt", "g1\t1\ng2\t2\n" + SUMMARY)])
+
+
+@pytest.mark.parametrize("count", ["#VALUE!", "10*", "~10", "10 reads", "NA"])
+def test_a_damaged_first_count_is_not_taken_for_a_header(file, count):
+    with pytest.raises(ValueError, match=r"a\.txt, line 1: .*(not a number|missing)"):
+        ec.read(file("a.txt", f"g1\t{count}\ng2\t2\n" + SUMMARY))
+
+
+@pytest.mark.parametrize("header", ["gene\t10*", "\t10*", "feature of mine\t10x_run"])
+def test_a_header_above_htseq_counts_may_name_its_sample_with_digits(file, header):
+    adata = ec.read(file("a.txt", f"{header}\ng1\t2\ng2\t3\n" + SUMMARY), samples="columns")
+    assert counts(adata) == {header.split("\t")[1]: {"g1": 2, "g2": 3}}
