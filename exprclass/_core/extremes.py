@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from .masks import distinct_rows
 from .matrix import CHUNK_VALUES, Matrix
 from .parallel import spans
 
@@ -16,9 +17,8 @@ def extremes(x: Matrix, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _in_chunk(train: np.ndarray, block: np.ndarray, span: slice) -> np.ndarray:
     # Samples that are in the same sets, as those of one fold are, count only by their joint extremes.
-    packed = np.ascontiguousarray(np.packbits(train[:, span], axis=0).T)
-    _, first, kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
     train, low, high = train[:, span], block, block
+    first, kind = distinct_rows(train.T)
     if 2 * len(first) <= len(block):
         parts = (block[kind == number] for number in range(len(first))) if len(first) > 1 else [block]
         low, high = np.stack([(np.fmin.reduce(part), np.fmax.reduce(part)) for part in parts], axis=1)

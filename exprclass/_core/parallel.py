@@ -69,6 +69,11 @@ def map_blocks(
         yield from results
 
 
+def map_rows(function: Callable[[np.ndarray], Result], values: np.ndarray, height: int) -> list[Result]:
+    """Apply a function to each so many rows of an array, on local threads."""
+    return list(map_blocks(function, [values[span] for span in spans(len(values), height)], local=True))
+
+
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Keep BLAS from starting threads, which go on spinning after a product and slow down ours."""
     return _blas().limit(limits=1)

@@ -38,8 +38,7 @@ def read_counts(files: Iterable[tuple[str, str, Rows]], n_files: int, strand: st
         if layout is None or (values := layout.read_alike(rows, n_files)) is None:
             layout, values = _read_one(rows, strand)
         genes = layout.var.index
-        if values.shape[1] > 1:
-            advice.add(_likely_strand(values[layout.are_genes]))
+        advice.add(_likely_strand(values[layout.are_genes]) if values.shape[1] > 1 else None)
         values = values[:, STRANDS.index(strand or "unstranded")]
         if var is None:
             var, first, counts = layout.var, rows.source, np.empty((n_files, len(genes)))

@@ -105,8 +105,10 @@ def read_numbers(rows: Rows, header: Sequence[str], columns: Sequence[int], n_fi
 
 def _cells_of_marked_rows(rows: Rows, columns: Sequence[int]) -> Iterator[str]:
     """Give the cells of the first rows, and of those that may hold a decimal mark."""
+    marks = '."' if rows.delimiter == "," else '.",'
     for span in spans(len(rows), _ROWS_AT_A_GLANCE):
-        if span.start and not any(mark in "".join(rows.texts[span]) for mark in '."' + "," * (rows.delimiter != ",")):
+        joined = "".join(rows.texts[span])
+        if span.start and not any(mark in joined for mark in marks):
             continue
         for row, text in enumerate(rows.texts[span], span.start):
             tail = text.split(rows.delimiter, columns[0])[-1]

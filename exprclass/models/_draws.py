@@ -25,7 +25,7 @@ class _Values:
     """What a recipe made of the matrix, and where its genes stand among those that entered."""
 
     def __init__(self, prepared: Prepared, genes: pd.Index) -> None:
-        self.x, self.usable = prepared.values, prepared.usable
+        self.x, self.ranking, self.usable = prepared.values, prepared.ranking, prepared.usable
         self.genes = genes.get_indexer(self.x.genes)
         if (self.genes < 0).any():
             raise ValueError(
@@ -34,8 +34,6 @@ class _Values:
             )
         self.column_of = np.full(len(genes), -1)
         self.column_of[self.genes] = np.arange(len(self.genes))
-        self.kernel = Kernel(self.x)
-        self.ranking_kernel = self.kernel if prepared.ranking is self.x else Kernel(prepared.ranking)
 
 
 class Fits:
@@ -50,8 +48,8 @@ class Fits:
         rows = np.concatenate([np.zeros_like(sides[:1]), members, sides])
         own = 3 + np.arange(len(sides)).reshape(-1, 2)
         self._contrasts = np.stack(np.broadcast_arrays([1, 2], own) if subtracts else (own, 0 * own), axis=-1)
-        ranked = values.ranking_kernel(rows)
-        self._sums = ranked if values.kernel is values.ranking_kernel else values.kernel(rows)
+        ranked = Kernel(values.ranking)(rows)
+        self._sums = ranked if values.ranking is values.x else Kernel(values.x)(rows)
         self.genes = values.genes
         self.scores = contrast_scores(ranked, self._contrasts, job.statistic)
         """(draw, one of `genes`)."""

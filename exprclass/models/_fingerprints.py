@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from .._core.masks import distinct_rows
 from .._core.matrix import Matrix
 from .._core.parallel import spans
 from .._core.spacing import evenly
@@ -51,15 +52,15 @@ class Fingerprints(Estimator):
     def _nearest(self, new: np.ndarray) -> np.ndarray:
         """Find the print that a multiple of each new one explains best, on the pairs that both have."""
         has_new, new = ~np.isnan(new), np.nan_to_num(new)
-        packed, pattern_of = np.unique(np.packbits(has_new, axis=1), axis=0, return_inverse=True)
-        patterns = np.unpackbits(packed, axis=1, count=new.shape[1]) * 1.0
+        first, pattern_of = distinct_rows(has_new)
+        patterns = has_new[first] * 1.0
         nearest, best, rows = np.zeros(len(new), dtype=int), np.full(len(new), -np.inf), np.arange(len(new))
         for span in spans(len(self.prints_), max(_LEAST_COMPARED, _COMPARED_VALUES // len(new))):
             known = self.prints_[span].T / self.unit_[:, None]
             has_known, known = ~np.isnan(known), np.nan_to_num(known)
             sizes = patterns @ known**2
             scales = 1 / np.sqrt(np.where((patterns @ has_known >= _MIN_PAIRS) & (sizes > 0), sizes, np.inf))
-            cosines = new @ (known * scales) if len(patterns) == 1 else new @ known * scales[pattern_of.ravel()]
+            cosines = new @ (known * scales) if len(patterns) == 1 else new @ known * scales[pattern_of]
             # A new sample's own length matters only beside the prints that lack some of its pairs.
             if (holed := ~has_known[~np.isnan(self.unit_)].all(axis=0)).any():
                 shares = new**2 @ has_known[:, holed] / np.square(new).sum(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from .._core.matrix import CHUNK_VALUES, Matrix
 from .._core.moments import Kernel
 from .._core.options import check_choice, check_count
-from .._core.parallel import map_blocks, spans
+from .._core.parallel import map_rows
 from .._core.scores import describe_contrasts
 from .._core.training_sets import TrainingSets, class_decisions, fold_contrasts
 from ._classifier import Decisions
@@ -111,13 +111,10 @@ class KNN(SampleSpaceClassifier):
         self.mean_, self.scale_ = (part[used] for part in self._scaling(Kernel(prepared.values), sets.train[0]))
 
     def _decide(self, x: Matrix) -> Decisions:
-        used = np.unique(self.markers_)
-
-        def decide(block: np.ndarray, _: slice) -> np.ndarray:
-            parts = [block[span] for span in spans(len(block), max(_LEAST_ROWS, CHUNK_VALUES // len(self.profiles_)))]
-            return np.concatenate(list(map_blocks(partial(self._decide_block, used), parts, local=True)))
-
-        margins = np.concatenate(list(x.take(columns=used).each(decide)))
+        used, height = np.unique(self.markers_), max(_LEAST_ROWS, CHUNK_VALUES // len(self.profiles_))
+        decide = partial(self._decide_block, used)
+        chunks = x.take(columns=used).each(lambda block, _: map_rows(decide, block, height))
+        margins = np.concatenate([part for chunk in chunks for part in chunk])
         return Decisions(class_decisions(margins, self._problems(self.n_groups_)))
 
     def _decide_block(self, used: np.ndarray, block: np.ndarray) -> np.ndarray:

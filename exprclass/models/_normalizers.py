@@ -10,7 +10,7 @@ import pandas as pd
 from .._core.matrix import Matrix
 from .._core.moments import Kernel
 from .._core.options import check_choice, check_count
-from .._core.parallel import map_blocks, spans
+from .._core.parallel import map_rows
 from .._core.ranks import rank_rows, row_quantiles
 from .._core.set_moments import set_moments
 from .._core.stages import CellError
@@ -82,8 +82,7 @@ class QuantileNormalizer(Step):
 
 def _by_few_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> list[np.ndarray]:
     """Work on threads, in parts whose many temporary arrays stay in the cache."""
-    parts = [block[span] for span in spans(len(block), _RANKED_VALUES // block.shape[1])]
-    return list(map_blocks(function, parts, local=True))
+    return map_rows(function, block, _RANKED_VALUES // block.shape[1])
 
 
 def _quantile_sums(block: np.ndarray) -> np.ndarray:

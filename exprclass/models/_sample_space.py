@@ -10,7 +10,7 @@ from .._core.matrix import CHUNK_VALUES, Matrix
 from .._core.memory import require_memory
 from .._core.moments import Kernel
 from .._core.parallel import map_blocks, spans
-from .._core.scores import moments
+from .._core.set_moments import set_moments
 from .._core.training_sets import TrainingSets, class_decisions
 from ._binary import BinaryClassifier
 from ._classifier import Decisions, Queries
@@ -77,7 +77,7 @@ class SampleSpaceClassifier(BinaryClassifier):
 
     def _scaling(self, kernel: Kernel, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each gene's mean and SD over the masked samples, as scikit-learn's StandardScaler takes them."""
-        n, mean, variance = moments(kernel(np.outer([0, 1], train)), np.array([1, 0]))
+        (n,), (mean,), (variance,) = set_moments(kernel, train[None])
         return mean, np.sqrt(np.where((variance > 0) & self.standardize, variance * (n - 1) / np.maximum(n, 1), 1))
 
     def _whole(self, prepared: Prepared) -> Fold:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core.masks import distinct_rows
 from .._core.moments import Kernel, Sums
 from .._core.parallel import spans
 from .._core.scores import Statistic, moments
@@ -67,5 +68,5 @@ def inner_scores(
 def _distinct_sides(labels: np.ndarray, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the different sets that the folds make of the classes, and which of them each (fold, class) is."""
     sides = (train[:, None] & (labels == np.arange(2)[:, None])).reshape(-1, len(labels))
-    _, first, which = np.unique(sides.view(f"V{len(labels)}").ravel(), return_index=True, return_inverse=True)
+    first, which = distinct_rows(sides)
     return sides[first], which.reshape(-1, 2)

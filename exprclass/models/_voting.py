@@ -73,9 +73,9 @@ class WeightedVoting(BinaryClassifier):
         self.weights_ = _capped(self.scores_) * scales
 
     def _decide(self, x: Matrix) -> Decisions:
-        fit = (part[None, None] for part in (self.markers_, self.weights_, self.boundaries_))
+        markers, weights, boundaries = (part[None, None] for part in (self.markers_, self.weights_, self.boundaries_))
         everyone = Queries(np.zeros(x.shape[0], dtype=int), np.arange(x.shape[0]))
-        return self._count(x, everyone, self.n_groups_, *fit, details=True)[0]
+        return self._count(x, everyone, self.n_groups_, markers, weights, boundaries, details=True)[0]
 
     def _validate(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, details: bool
@@ -116,9 +116,15 @@ class WeightedVoting(BinaryClassifier):
         return _Voters(markers, *(values.reshape(markers.shape) for values in (scores, scales, boundaries)))
 
     def _count(
-        self, x: Matrix, queries: Queries, n_groups: int, markers: np.ndarray, *fits: np.ndarray, details: bool
+        self,
+        x: Matrix,
+        queries: Queries,
+        n_groups: int,
+        markers: np.ndarray,
+        weights: np.ndarray,
+        boundaries: np.ndarray,
+        details: bool,
     ) -> Decisions:
-        weights, boundaries = fits
         margins, votes = count_votes(x, queries, markers, weights, boundaries, markers.shape[-1:], details)
         decision = class_decisions(margins[:, :, 0], self._problems(n_groups))
         if votes is None:
