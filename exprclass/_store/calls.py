@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._core.calls import figures, majority_share
 from .._core.messages import listed
 from .._core.padding import padded
-from ..models._classifier import Decisions
-from ..models._predictor import Predictor
+from .._core.testing.calls import figures, majority_share
+from ..models._classifiers.base import Decisions
+from ..models._predictor.predictor import Predictor
 
 PREDICTING_TOOLS = ("tl.vote", "tl.classify", "tl.signature", "tl.predict")
 ANY_PREDICTING_TOOL = f"{', '.join(PREDICTING_TOOLS[:-1])} or {PREDICTING_TOOLS[-1]}"

@@ -12,7 +12,7 @@ from .._core.matrix import Matrix
 from .._core.messages import counted, listed, spelled, suggestion
 from .._core.padding import padded
 from ..models._recipe import Recipe, RecipeLike, as_recipe
-from ..models._steps import DepthNormalizer, Log
+from ..models._steps.basic import DepthNormalizer, Log
 from .history import applied_steps
 from .inputs import Mask, categories, check_adata, check_unique, column, mask, stored_values
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from ..models._profile import LARGEST_LOG
+from ..models._predictor.profile import LARGEST_LOG
 from .encoding import check_format, encode, is_encoded
 
 HISTORY_KEY = "exprclass"

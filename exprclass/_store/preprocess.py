@@ -10,7 +10,7 @@ from .._core.matrix import Matrix
 from .._core.messages import counted
 from ..models._base import describe
 from ..models._recipe import RecipeLike, as_recipe
-from ..models._step import GeneFilter
+from ..models._steps.base import GeneFilter
 from .expression import AS_IS, expression
 from .inputs import stored_values
 from .run import Run

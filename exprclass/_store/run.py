@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.options import check_count
 from .._version import __version__
 from ..models._base import describe

@@ -11,7 +11,7 @@ from anndata import AnnData
 from ._download import fetch, read_eset, read_objects
 
 if TYPE_CHECKING:
-    from ..models._predictor import Predictor
+    from ..models._predictor.predictor import Predictor
 
 _PROGNOSES = ["good", "poor"]
 _MOSTLY_MISSING_SAMPLE = "54"
@@ -222,7 +222,7 @@ def gene70() -> "Predictor":
     >>> adata = ec.datasets.vandevijver(expression=True)
     >>> ec.tl.predict(adata, ec.datasets.gene70())
     """
-    from ..models._template import CorrelationTemplate
+    from ..models._classifiers.template import CorrelationTemplate
 
     (path,) = fetch("sig.gene70.rda")
     table = read_objects(path)["sig.gene70"]

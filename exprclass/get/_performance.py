@@ -8,7 +8,7 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.messages import listed, suggestion
-from .._core.rates import auc, class_outcomes, exact_interval
+from .._core.testing.rates import auc, class_outcomes, exact_interval
 from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_figures
 from .._store.docs import documented
 from .._store.history import calls

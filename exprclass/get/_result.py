@@ -12,7 +12,7 @@ from .._store.history import calls
 from .._store.results import load, stored_entry
 
 if TYPE_CHECKING:
-    from ..models._predictor import Predictor
+    from ..models._predictor.predictor import Predictor
 
 
 @documented
@@ -49,7 +49,7 @@ def model(adata: AnnData, key: str) -> "Predictor":
     >>> list(ec.get.model(adata, "vote").groups)
     ['ALL', 'AML']
     """
-    from ..models._predictor import Predictor
+    from ..models._predictor.predictor import Predictor
 
     entry = stored_entry(adata, key)
     if "model" not in entry:

@@ -11,11 +11,11 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed
-from ._cells import unescape
-from ._numbers import MISSING_NUMBER, MISSING_TEXT, decimal_mark, is_number, number
-from ._rows import Rows
+from ._text.cells import unescape
+from ._text.numbers import MISSING_NUMBER, MISSING_TEXT, decimal_mark, is_number, number
+from ._text.rows import Rows
 
 Columns = Iterable[tuple[str, Sequence[str]]]
 

@@ -10,12 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed
 from .._store.inputs import categories, column
-from ._cells import spelled, unescape, write_rows
-from ._numbers import decimal_mark, number
-from ._rows import Rows
+from ._text.cells import spelled, unescape, write_rows
+from ._text.numbers import decimal_mark, number
+from ._text.rows import Rows
 
 _SAVED_AS_CSV = re.compile(r"\d+([;,])\d+\1(?:1\1*)?$|#numeric([;,])")
 _SIZES = re.compile(r"([0-9]{1,18}) ([0-9]{1,18})( 1)?")

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import listed
 from ._annotations import assemble, check_names, frame
-from ._numbers import is_number, read_numbers
 from ._orientation import heads_names, is_annotation
-from ._rows import Rows
 from ._table import read_table, without_summaries
+from ._text.numbers import is_number, read_numbers
+from ._text.rows import Rows
 
 STRANDS = ("unstranded", "forward", "reverse")
 _GDC_STRANDS = ("unstranded", "stranded_first", "stranded_second")

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from .._core.memory import require_memory
 from .._core.messages import suggestion
-from ._rows import Rows
+from ._text.rows import Rows
 
 _MOST_CELLS = 100_000_000
 _MOST_BYTES = 4 * 10**9

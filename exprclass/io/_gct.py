@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed
 from ._annotations import Columns, assemble, check_names, frame
-from ._cells import as_text, write_rows
-from ._numbers import read_numbers
-from ._rows import Rows
+from ._text.cells import as_text, write_rows
+from ._text.numbers import read_numbers
+from ._text.rows import Rows
 
 _VERSION = re.compile(r"#\s*1[.,](\d+)")
 _CMAP_MISSING = "-666"

@@ -6,11 +6,11 @@ from collections import defaultdict
 import pandas as pd
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import listed
 from ._annotations import assemble, check_names, frame
-from ._numbers import read_numbers
-from ._rows import Rows
+from ._text.numbers import read_numbers
+from ._text.rows import Rows
 
 Fields = dict[str, list[list[str]]]
 """For each field, every sample's entries."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed
 from .._core.options import check_choice
 from ._cls import cls_delimiter, read_cls
@@ -20,9 +20,9 @@ from ._gct import is_gct, read_gct, read_res
 from ._gctx import read_gctx
 from ._geo import is_series_matrix, read_header, read_series_matrix
 from ._h5ad import read_h5ad
-from ._rows import Rows, as_rows, read_lines
 from ._sheet import Sheet, attach_in_order, attach_sheet, sheet_cells
 from ._table import read_table, sample_names
+from ._text.rows import Rows, as_rows, read_lines
 
 File = str | PathLike[str]
 

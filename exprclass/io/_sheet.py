@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed
 from ._annotations import frame
-from ._cells import unescape
 from ._orientation import heads_names, numbers_rows, squeezed
-from ._rows import Rows
+from ._text.cells import unescape
+from ._text.rows import Rows
 
 Sheet: TypeAlias = pd.DataFrame | Rows
 

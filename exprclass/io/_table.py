@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import counted, listed, suggestion
 from ._annotations import assemble, check_names, frame
-from ._cells import write_rows
 from ._gct import read_calls
-from ._numbers import MISSING_NUMBER, is_number, read_numbers
 from ._orientation import find_samples, heads_names, is_annotation, numbers_rows, squeezed
-from ._rows import Rows
+from ._text.cells import write_rows
+from ._text.numbers import MISSING_NUMBER, is_number, read_numbers
+from ._text.rows import Rows
 
 _FEATURECOUNTS = ["chr", "start", "end", "strand", "length"]
 _SUMMARY = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?|sum)")

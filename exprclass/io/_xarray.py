@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.log import logger
+from .._core.logging import logger
 from .._core.messages import listed, suggestion
 from .._store.inputs import check_unique
 from ._annotations import assemble

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from .._core.matrix import Matrix
 from .._core.messages import listed, suggestion
 from ._base import rebuild
-from ._step import ForeignStep, GeneFilter, Step
-from ._steps import Clip, DepthNormalizer, Log, LowCountFilter, VariationFilter
+from ._steps.base import ForeignStep, GeneFilter, Step
+from ._steps.basic import Clip, DepthNormalizer, Log, LowCountFilter, VariationFilter
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from .._core.centroids import centre_distances, check_grid, fit_centres, nearest
+from .._core.cluster.centroids import centre_distances, check_grid, fit_centres, nearest
 from ._base import Estimator
 
 

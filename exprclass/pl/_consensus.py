@@ -8,7 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._core.consensus import AMBIGUOUS
+from .._core.cluster.consensus import AMBIGUOUS
 from .._core.options import check_choice
 from .._store.docs import documented
 from .._store.results import load

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
 
-from .._core import trees
+from .._core.cluster import trees
 from .._core.options import check_count
 from .._store.docs import documented
 from .._store.results import load

@@ -12,7 +12,7 @@ from .._store.encoding import attributes
 from .._store.expression import class_positions
 from .._store.inputs import column
 from .._store.results import stored_entry
-from ..models._matching import as_names, match_genes
+from ..models._predictor.matching import as_names, match_genes
 
 _LONGEST = 40
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from .._core.options import check_choice
-from .._core.rates import accuracy_by_call_rate
+from .._core.testing.rates import accuracy_by_call_rate
 from .._store.calls import ROLE_TITLES, class_numbers
 from .._store.docs import documented
 from .._store.results import load

@@ -10,8 +10,8 @@ from anndata import AnnData
 from .._store.calls import ROLE_TITLES
 from .._store.expression import expression
 from ..models._recipe import Recipe, as_recipe
-from ..models._step import GeneFilter
-from ..models._steps import Log
+from ..models._steps.base import GeneFilter
+from ..models._steps.basic import Log
 
 
 def predicted_samples(result: xr.Dataset, groupby: str | None) -> tuple[str, pd.Categorical, pd.Categorical]:

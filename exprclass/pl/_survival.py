@@ -8,8 +8,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from .._core.clinical.survival import at_risk_at
 from .._core.options import check_range
-from .._core.survival import at_risk_at
 from .._store.docs import documented
 from .._store.results import load, stored_entry
 from ._colors import INK, class_colors

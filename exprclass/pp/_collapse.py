@@ -10,15 +10,15 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._core.collapse import CHOOSING, COMBINING, Links, agreed, choose, combine
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
+from .._core.normalize.collapse import CHOOSING, COMBINING, Links, agreed, choose, combine
 from .._core.options import check_choice
 from .._store.docs import documented
 from .._store.expression import are_counts
 from .._store.inputs import column, stored_values
 from .._store.run import Run
-from ..models._matching import as_name
+from ..models._predictor.matching import as_name
 
 GeneTable: TypeAlias = str | pd.Series | pd.DataFrame | Mapping[Any, Any] | None
 

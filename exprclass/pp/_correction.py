@@ -10,9 +10,9 @@ from .._store.docs import documented
 from .._store.expression import expression
 from .._store.preprocess import preprocess
 from .._store.run import Run
-from ..models._batch_steps import BatchCenter
-from ..models._combat import InSampleComBat
-from ..models._normalizers import ChipRescaler, Imputer, QuantileNormalizer
+from ..models._steps.batches import BatchCenter
+from ..models._steps.combat import InSampleComBat
+from ..models._steps.normalizers import ChipRescaler, Imputer, QuantileNormalizer
 
 
 @documented

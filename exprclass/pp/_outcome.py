@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.survival import event_by
+from .._core.clinical.survival import event_by
 from .._store.clinical import follow_up, horizons
 from .._store.docs import documented
 from .._store.inputs import Mask, mask

@@ -8,7 +8,7 @@ from .._store.docs import documented
 from .._store.preprocess import preprocess
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ..models._steps import Clip, DepthNormalizer, Log, LowCountFilter, Standardize, VariationFilter
+from ..models._steps.basic import Clip, DepthNormalizer, Log, LowCountFilter, Standardize, VariationFilter
 
 
 @documented

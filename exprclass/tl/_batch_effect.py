@@ -7,11 +7,11 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core import batch_tests
-from .._core.marker_tests import benjamini_hochberg
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed, suggestion
 from .._core.options import check_count
+from .._core.testing import batch_tests
+from .._core.testing.marker_tests import benjamini_hochberg
 from .._store.calls import ANY_PREDICTING_TOOL, class_numbers
 from .._store.docs import documented
 from .._store.expression import expression

@@ -9,9 +9,9 @@ from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from .._store.training import train_and_store, validation_of
-from ..models._choice import as_classifier
+from ..models._classifiers.choice import as_classifier
 from ..models._recipe import RecipeLike
+from ._shared.training import train_and_store, validation_of
 
 Strategy = Literal["one_vs_all", "all_pairs"]
 

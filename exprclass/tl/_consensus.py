@@ -7,18 +7,18 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core import consensus as core
-from .._core import trees
-from .._core.coordinates import coordinates
+from .._core.cluster import consensus as core
+from .._core.cluster import trees
+from .._core.kernel.coordinates import coordinates
 from .._core.memory import require_memory
 from .._core.messages import counted
 from .._core.options import check_choice, check_count, check_counts, check_range
-from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented
 from .._store.expression import expression
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
+from ._shared.clusters import cluster_column, points_of, sizes_line
 
 
 @documented

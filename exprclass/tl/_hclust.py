@@ -7,18 +7,18 @@ import xarray as xr
 from anndata import AnnData
 from scipy.cluster import hierarchy
 
-from .._core import trees
-from .._core.centroids import by_size
-from .._core.coordinates import most_variable
+from .._core.cluster import trees
+from .._core.cluster.centroids import by_size
+from .._core.kernel.coordinates import most_variable
 from .._core.messages import counted
 from .._core.options import check_count
 from .._core.padding import padded
-from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented
 from .._store.expression import expression
 from .._store.inputs import Axis, Mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
+from ._shared.clusters import cluster_column, points_of, sizes_line
 
 SHOWN_GENES = 500
 MAX_OPTIMAL_ORDERING = 2000

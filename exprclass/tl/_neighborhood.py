@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core import neighborhood as core
-from .._core.class_scores import ClassScorer
+from .._core.kernel.class_scores import ClassScorer
+from .._core.kernel.scores import Statistic
 from .._core.options import check_count
-from .._core.permutations import Permutations
-from .._core.scores import Statistic
+from .._core.testing import neighborhood as core
+from .._core.testing.permutations import Permutations
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask, level_codes

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core import odds
+from .._core.clinical import odds
 from .._core.messages import counted, listed
 from .._core.options import check_choice
 from .._store.clinical import call_caveats, levels, position

@@ -13,12 +13,13 @@ from .._store.calls import calls_columns, calls_dataset, calls_summary
 from .._store.docs import documented
 from .._store.expression import Expression, expression
 from .._store.inputs import Mask, categories, column
-from .._store.leaks import class_in_combat
 from .._store.run import Run
-from ..models import _adaptation, _prediction
-from ..models._matching import as_names
-from ..models._predictor import Predictor
-from ..models._screening import MIN_COVERAGE, Screening, SkipChecks
+from ..models._predictor import adaptation as _adaptation
+from ..models._predictor import prediction as _prediction
+from ..models._predictor.matching import as_names
+from ..models._predictor.predictor import Predictor
+from ..models._predictor.screening import MIN_COVERAGE, Screening, SkipChecks
+from ._shared.leaks import class_in_combat
 
 
 @documented

@@ -7,18 +7,18 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core.extremes import extremes
+from .._core.kernel.extremes import extremes
+from .._core.kernel.svm import elimination_counts
 from .._core.messages import counted
 from .._core.options import check_range
-from .._core.svm import elimination_counts
-from .._store.curves import OPTIMISTIC, curve, curve_line, majority_baseline
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from .._store.training import noted, validation_of
+from ..models._classifiers.svm import LinearSVM
 from ..models._recipe import RecipeLike
-from ..models._svm import LinearSVM
+from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
+from ._shared.training import noted, validation_of
 
 
 @documented

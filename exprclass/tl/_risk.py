@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.clinical_risk import HIGH, LOW, RULES, UNRATED
+from .._core.clinical.rules import HIGH, LOW, RULES, UNRATED
 from .._core.messages import counted, listed, suggestion
 from .._core.options import check_choice
 from .._store.clinical import coded, levels, numbers, position, yes_no

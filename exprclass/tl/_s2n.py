@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 from anndata import AnnData
 
-from .._core.class_scores import ClassScorer
-from .._core.marker_tests import marker_tests
-from .._core.permutations import Permutations
-from .._core.scores import Statistic
+from .._core.kernel.class_scores import ClassScorer
+from .._core.kernel.scores import Statistic
+from .._core.testing.marker_tests import marker_tests
+from .._core.testing.permutations import Permutations
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask, level_codes
-from .._store.markers import store_markers
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
+from ._shared.markers import store_markers
 
 
 @documented

@@ -11,13 +11,13 @@ from .._store.calls import class_numbers
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
-from .._store.prognosis import good_first
 from .._store.run import Run, SeedLike
-from .._store.training import train_and_store, validation_of
-from ..models._optimistic import OptimisticValidation
-from ..models._predictor import Predictor
+from ..models._classifiers.template import CorrelationTemplate
+from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
-from ..models._template import CorrelationTemplate
+from ..models._validation.optimistic import OptimisticValidation
+from ._shared.prognosis import good_first
+from ._shared.training import train_and_store, validation_of
 
 _ROLES = {"cv": "cross-validated", "resubstitution": "optimistic", "held_out": "held out"}
 

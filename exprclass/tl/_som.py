@@ -6,16 +6,16 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from .._core.centroids import check_grid, fit_centres, nearest
-from .._core.least_squares import grid_places
+from .._core.cluster.centroids import check_grid, fit_centres, nearest
+from .._core.cluster.kmeans import grid_places
 from .._core.messages import counted
 from .._core.options import check_count
-from .._store.clusters import cluster_column, points_of, sizes_line
 from .._store.docs import documented
 from .._store.expression import expression
 from .._store.inputs import Axis, Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
+from ._shared.clusters import cluster_column, points_of, sizes_line
 
 
 @documented

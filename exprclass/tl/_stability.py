@@ -9,21 +9,21 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
+from .._core.kernel.scores import Statistic
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.options import check_choice, check_count, check_range
-from .._core.scores import Statistic
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask, level_codes
-from .._store.leaks import check_leaks
-from .._store.prognosis import good_first
 from .._store.run import Run, SeedLike
-from .._store.training import noted
-from ..models._draws import Resampling
+from ..models._classifiers.template import CorrelationTemplate, check_cut
 from ..models._recipe import RecipeLike
-from ..models._stability import Pool, Stability
-from ..models._template import CorrelationTemplate, check_cut
+from ..models._validation.draws import Resampling
+from ..models._validation.stability import Pool, Stability
+from ._shared.leaks import check_leaks
+from ._shared.prognosis import good_first
+from ._shared.training import noted
 
 _SUBSAMPLE = 0.8
 _AUTO_SIZES = (0.2, 0.35, 0.5, 0.65, 0.8)

@@ -9,14 +9,14 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core import survival as core
-from .._core.cox import NoFiniteFitError, fit_cox, redundant_terms
+from .._core.clinical import survival as core
+from .._core.clinical.cox import NoFiniteFitError, fit_cox, redundant_terms
 from .._core.messages import counted, listed
 from .._store import clinical
 from .._store.docs import documented
 from .._store.inputs import Mask, mask
 from .._store.run import Run
-from .._store.terms import Terms, cox_terms
+from ._shared.terms import Terms, cox_terms
 
 _LIMITS = ("", "_lower", "_upper")
 

@@ -10,17 +10,17 @@ from anndata import AnnData
 
 from .._core.messages import listed
 from .._core.options import check_counts, check_range
-from .._store.curves import OPTIMISTIC, curve, curve_line, majority_baseline
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from .._store.training import noted, validation_of
-from ..models._choice import as_classifier, model_name
-from ..models._classifier import Classifier
+from ..models._classifiers.base import Classifier
+from ..models._classifiers.choice import as_classifier, model_name
 from ..models._recipe import RecipeLike
-from ..models._validation import Validation
+from ..models._validation.driver import Validation
 from ._classify import Strategy
+from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
+from ._shared.training import noted, validation_of
 
 
 @documented

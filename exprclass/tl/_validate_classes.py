@@ -9,19 +9,19 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.merging import Classes, ClassTests, class_labels, smallest_testable
+from .._core.cluster.merging import Classes, ClassTests, class_labels, smallest_testable
+from .._core.kernel.training_sets import STRATEGIES
 from .._core.messages import counted, listed
 from .._core.options import check_choice, check_count, check_counts, check_range
-from .._core.training_sets import STRATEGIES
-from .._store.discovered import batch_columns, clustering_options, followed_batches
 from .._store.docs import documented
 from .._store.expression import Labelled, labelled
 from .._store.inputs import Mask, column
 from .._store.run import Run, SeedLike
-from .._store.training import noted, validation_of
-from ..models._random_classes import PairStrengths, pair_strengths
+from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
-from ..models._voting import WeightedVoting
+from ..models._validation.random_classes import PairStrengths, pair_strengths
+from ._shared.discovered import batch_columns, clustering_options, followed_batches
+from ._shared.training import noted, validation_of
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30

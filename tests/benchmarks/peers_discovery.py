@@ -3,7 +3,7 @@
 import numpy as np
 
 import exprclass as ec
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing.permutations import Permutations
 
 from .harness import Race, Timed, comparison, golub_size, in_r
 from .peers_engine import golub, pipeline_winners, tool

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 
 import exprclass as ec
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing.permutations import Permutations
 from tests.loops import annotated
 
 from .harness import Race, comparison, golub_size, in_r

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from exprclass._core.survival import concordance
+from exprclass._core.clinical.survival import concordance
 
 
 @pytest.mark.parametrize("n", [2, 7, 32, 65])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from exprclass._core.decimals import parse_rows
+from exprclass.io._text.decimals import parse_rows
 
 
 def parse(rows, columns=(0,), width=1, delimiter="\t", decimal="."):

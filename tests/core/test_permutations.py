@@ -1,6 +1,6 @@
 import numpy as np
 
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing.permutations import Permutations
 
 
 def everything(permutations, size=1000):

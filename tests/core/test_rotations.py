@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from exprclass._core.censoring import completions
-from exprclass._core.rotations import gap_p, marker_positions, rotation_p
+from exprclass._core.cluster.censoring import completions
+from exprclass._core.cluster.rotations import gap_p, marker_positions, rotation_p
 
 
 def least_squares_split(x):

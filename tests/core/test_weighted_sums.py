@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from exprclass._core.kernel.sums import Kernel
 from exprclass._core.matrix import Matrix
-from exprclass._core.moments import Kernel
 
 
 def assert_equals_matrix_products(sums, weights, values):
@@ -37,7 +37,7 @@ def test_more_holes_than_a_byte_can_count():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_large_matrix_is_summed_where_it_lies_and_its_last_value_may_be_the_only_hole(order, dtype, monkeypatch):
     monkeypatch.setattr("exprclass._core.matrix.RESIDENT_VALUES", 0)
-    monkeypatch.setattr("exprclass._core.weighted_sums._THREAD_VALUES", 1)
+    monkeypatch.setattr("exprclass._core.kernel.weighted_sums._THREAD_VALUES", 1)
     rng = np.random.default_rng(0)
     values, rows = rng.normal(size=(200, 2000)).astype(dtype, order=order), np.arange(200) % 3 > 0
     values[-1, -1] = np.nan

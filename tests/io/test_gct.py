@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import exprclass as ec
-from exprclass.io import _numbers
+from exprclass.io._text import numbers as _numbers
 
 GCT = "#1.2\n2\t3\nName\tDescription\ta\tb\tc\ng1\tone\t1.5\t\t3\nNA\ttwo\t-4\t5e-3\t6\n"
 VALUES = [[1.5, -4], [np.nan, 0.005], [3, 6]]

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import exprclass as ec
-from exprclass._core.extremes import extremes
+from exprclass._core.kernel.extremes import extremes
 from exprclass._core.matrix import Matrix
 from exprclass.models import Clip, DepthNormalizer, Log, Standardize, VariationFilter, WeightedVoting
 from tests import loops

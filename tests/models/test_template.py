@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import exprclass as ec
-from exprclass._core.templates import best_cutoffs
+from exprclass._core.kernel.templates import best_cutoffs
 from exprclass.models import CorrelationTemplate
 
 
@@ -107,9 +107,9 @@ def test_small_blocks_give_the_same_cutoffs(adata, monkeypatch):
         return ec.get.result(done, "classify")["cutoff"]
 
     whole = cutoffs()
-    monkeypatch.setattr("exprclass.models._template_fits._TABLE_VALUES", 7 * adata.n_vars)
-    monkeypatch.setattr("exprclass.models._template_fits._FITS", 11)
-    monkeypatch.setattr("exprclass.models._validation._STACK_VALUES", 9 * adata.n_vars)
+    monkeypatch.setattr("exprclass.models._classifiers.template_fits._TABLE_VALUES", 7 * adata.n_vars)
+    monkeypatch.setattr("exprclass.models._classifiers.template_fits._FITS", 11)
+    monkeypatch.setattr("exprclass.models._validation.driver._STACK_VALUES", 9 * adata.n_vars)
     np.testing.assert_allclose(cutoffs(), whole)
 
 

@@ -3,8 +3,8 @@ import pytest
 
 import exprclass as ec
 from exprclass._core.matrix import Matrix
-from exprclass.models._folds import Splitter
-from exprclass.models._validation import Validation
+from exprclass.models._validation.driver import Validation
+from exprclass.models._validation.folds import Splitter
 
 
 @pytest.mark.parametrize("cv", ["loo", 4])

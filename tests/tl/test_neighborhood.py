@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 
 import exprclass as ec
-from exprclass._core import curve_quantiles
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing import curve_quantiles
+from exprclass._core.testing.permutations import Permutations
 from tests import loops
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import stats
 
 import exprclass as ec
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing.permutations import Permutations
 from tests import loops
 
 

@@ -118,7 +118,7 @@ def test_tied_genes_rank_in_their_own_order(adata):
 
 def test_threads_blocks_and_sparse_storage_change_nothing(adata, monkeypatch):
     expected = run(adata, n_random=30, n_jobs=1)
-    monkeypatch.setattr("exprclass._core.moments.Kernel.block_rows", 20)
+    monkeypatch.setattr("exprclass._core.kernel.sums.Kernel.block_rows", 20)
     adata.X = sparse.csr_matrix(adata.X)
     xr.testing.assert_allclose(run(adata, n_random=30, n_jobs=2), expected)
 

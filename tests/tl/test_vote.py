@@ -4,7 +4,7 @@ import xarray as xr
 from sklearn.model_selection import KFold
 
 import exprclass as ec
-from exprclass._core.permutations import Permutations
+from exprclass._core.testing.permutations import Permutations
 from tests import loops
 
 

@@ -1,0 +1,1 @@
+"""Clustering, and the tests of clusters."""

@@ -1,0 +1,1 @@
+"""The scale of expression values, and their normalisation."""

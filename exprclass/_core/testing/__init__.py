@@ -1,0 +1,1 @@
+"""Permutations, resampling, tests and metrics."""

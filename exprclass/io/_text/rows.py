@@ -1,0 +1,170 @@
+"""A text file as rows of cells, each of which knows its line."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import compress, count, repeat
+from operator import contains, itemgetter
+from pathlib import Path
+
+from ..._core.messages import counted
+from .._files import opened
+
+_DELIMITERS = "\t;,|"
+_QUOTED = r'"((?:[^"]|"")*+)"'
+_CELLS = {mark: re.compile(rf" *{_QUOTED} *(?=[{mark}]|\n\Z)|([^{mark}]*)") for mark in _DELIMITERS}
+_UNCLOSED = {mark: re.compile(rf'(?:^|[{mark}])"(?:[^"]|"")*+\Z') for mark in _DELIMITERS}
+_CONTENT = re.compile(rf'[^{_DELIMITERS}\s"\0\x1a]')
+_GLANCE = 50
+_MOST_LINES_IN_A_CELL = 100
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a file that are not blank. Each ends in a newline, and is split only when asked for."""
+
+    source: str
+    texts: list[str]
+    lines: list[int]
+    delimiter: str
+    decimal: str | None = None
+    """The decimal mark, if the user has named it."""
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return map(self.filled, range(len(self)))
+
+    def __getitem__(self, part: slice) -> "Rows":
+        return replace(self, texts=self.texts[part], lines=self.lines[part])
+
+    def cells(self, row: int, n: int | None = None) -> list[str]:
+        """Split a row into its cells, or only the first `n`. A quotation mark inside a cell is just a character."""
+        cells: list[str] = []
+        text, at = self.texts[row], 0
+        last_quote = text.rfind('"')
+        while at <= last_quote and len(cells) != n:
+            cell = _CELLS[self.delimiter].match(text, at)
+            assert cell is not None
+            cells.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
+            at = cell.end() + 1
+        if at < len(text):
+            cells += text[at:].split(self.delimiter, -1 if n is None else n - len(cells))
+        return list(map(str.strip, cells[:n]))
+
+    def filled(self, row: int) -> list[str]:
+        """Give a row's cells up to the last that holds anything."""
+        cells = self.cells(row)
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def exactly(self, row: int, width: int) -> list[str]:
+        """Give a row's cells, which must be as many as the header's."""
+        cells = self.cells(row)
+        if len(cells) < width:
+            cause = "The file seems cut short." if row == len(self) - 1 else "Write NA where a value is missing."
+            raise self.error(row, f"{counted(len(cells), 'cell')}, where the header calls for {width}. {cause}")
+        if any(cells[width:]):
+            raise self.error(
+                row,
+                f"{len(self.filled(row))} cells, where the header calls for {width}. Name every column, and put text "
+                f"that holds {self.delimiter!r} in quotation marks.",
+            )
+        return cells[:width]
+
+    def find(self, test: Callable[[list[str]], object]) -> int | None:
+        """Find the first row near the top whose cells pass a test."""
+        return next((row for row, cells in enumerate(self[:_GLANCE]) if test(cells)), None)
+
+    def header(self, is_data: Callable[[list[str]], bool]) -> int:
+        """Find the row that names the columns, below any title and comments."""
+        top = list(self[:_GLANCE])
+        body = top[len(top) // 2 :]
+        uses = Counter(column for cells in body for column, cell in enumerate(cells) if cell)
+        usual = [column for column, n in uses.items() if 2 * n > len(body)] or [0]
+        for row, cells in enumerate(top[:-1]):
+            if sum(map(bool, cells)) >= len(usual) - 1:
+                # R leaves out the cell above the row names, so a header may be as short as a title.
+                doubtful = len(cells) <= max(usual) or self.texts[row].startswith("#")
+                if not doubtful or (len(top[row + 1]) >= max(usual) and is_data(top[row + 1])):
+                    return row
+        return 0
+
+    def usual_width(self) -> int:
+        """Give the commonest number of cells in a row, not counting empty ones at its end."""
+        return Counter(map(len, self[:_GLANCE])).most_common(1)[0][0]
+
+    def error(self, row: int, problem: str) -> ValueError:
+        """Word an error that names the file and the line."""
+        return ValueError(f"{self.source}, line {self.lines[row]}: {problem}")
+
+
+def read_lines(path: Path, encoding: str) -> list[str]:
+    """Read a text file, gzipped or not, into lines that each end in a newline."""
+    lines: list[str] = []
+    with opened(path) as stream:
+        try:
+            lines.extend(io.TextIOWrapper(stream, encoding))
+        except UnicodeDecodeError as error:
+            line = len(lines) + 1 + error.object.count(b"\n", 0, error.start)
+            raise ValueError(
+                f"{path.name}, line {line}: this is not {error.encoding} text. Save the file as UTF-8, or pass its "
+                "encoding: encoding='cp1252' for Windows, encoding='utf-16' for Excel's Unicode text."
+            ) from None
+    if lines and not lines[-1].endswith("\n"):
+        lines[-1] += "\n"
+    return lines
+
+
+def as_rows(source: str, lines: list[str], decimal: str | None = None, delimiter: str | None = None) -> Rows:
+    """Leave out the blank lines, and find out what separates the cells."""
+    named = "".join(map(itemgetter(0), lines)).replace("_", "").isalnum()  # as every line mostly starts with a name
+    numbers = list(range(1, len(lines) + 1) if named else compress(count(1), map(_CONTENT.search, lines)))
+    if not numbers:
+        raise ValueError(f"{source} is empty.")
+    texts = lines if len(numbers) == len(lines) else [lines[number - 1] for number in numbers]
+    delimiter = delimiter or _delimiter(
+        texts if len(texts) < _GLANCE else texts[: _GLANCE // 2] + texts[-_GLANCE // 2 :]
+    )
+    if delimiter is None:
+        texts, delimiter = ["\t".join(re.findall(r'(?:"[^"]*"|\S)+', text)) + "\n" for text in texts], "\t"
+    return _join_broken_cells(Rows(source, texts, numbers, delimiter, decimal))
+
+
+def _delimiter(texts: list[str]) -> str | None:
+    """Choose the mark that cuts most rows into equally many cells. None stands for runs of spaces."""
+    bare = [re.sub(_QUOTED, "q", text) for text in texts if not text.startswith("#")] or texts
+    if 2 * sum("\t" in text.rstrip() for text in bare) > len(bare):
+        return "\t"
+
+    def agreement(mark: str) -> int:
+        counts = Counter(text.count(mark) for text in bare if mark in text)
+        return max(counts.values(), default=0) + counts.total()
+
+    best = max(_DELIMITERS, key=agreement)
+    return best if agreement(best) > min(2, len(bare) - 1) else None
+
+
+def _join_broken_cells(rows: Rows) -> Rows:
+    """Make one row of the lines over which a quoted cell runs."""
+    if not any(map(contains, rows.texts, repeat('"'))):
+        return rows
+    texts, lines, mark, row = [], [], rows.delimiter, 0
+    while row < len(rows):
+        text, end = rows.texts[row], row + 1
+        if '"' in text and text.count('"') % 2 and _UNCLOSED[mark].search(text):
+            below = range(end, min(end + _MOST_LINES_IN_A_CELL, len(rows)))
+            closing = next((other for other in below if rows.texts[other].count('"') % 2), None)
+            # Two whole rows, each with a stray quotation mark, are not one cell.
+            if closing is not None and not 0 < text.count(mark) == rows.texts[closing].count(mark) == rows.texts[
+                row - 1
+            ].count(mark):
+                end = closing + 1
+        texts.append("".join(rows.texts[row:end]))
+        lines.append(rows.lines[row])
+        row = end
+    return replace(rows, texts=texts, lines=lines)

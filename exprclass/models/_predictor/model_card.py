@@ -1,0 +1,62 @@
+"""A model in a few lines, for terminals and notebooks."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._core.messages import counted, listed
+from .._recipe import Recipe
+
+if TYPE_CHECKING:
+    from .predictor import Predictor
+
+
+def step_list(recipe: Recipe) -> str:
+    """Name a recipe's steps."""
+    return ", ".join(name for name, _ in recipe.named_steps)
+
+
+def recorded_step(step: Mapping[str, Any]) -> str:
+    """Write a step of the history as the call that made it, without arrays."""
+    description = step.get("description")
+    if not isinstance(description, Mapping):
+        return str(description or step["name"])
+    params = description["params"].items()
+    shown = (f"{name}={value!r}" for name, value in params if value is not None and len(repr(value)) < 60)
+    return f"pp.{step['name']}({', '.join(shown)})"
+
+
+def as_text(model: "Predictor") -> str:
+    """Give aligned lines. Control characters in a name are shown, not sent to the terminal."""
+    rows = _rows(model)
+    lines = ["Predictor", *(f"  {name:<{max(map(len, rows))}}  {value}" for name, value in rows.items())]
+    return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+
+
+def as_html(model: "Predictor") -> str:
+    """Give a table. Its class keeps MathJax from reading a name with dollar signs as a formula."""
+    rows = "".join(
+        f'<tr><th style="text-align:left">{name}</th><td style="text-align:left">{escape(value)}</td></tr>'
+        for name, value in _rows(model).items()
+    )
+    return f'<table class="tex2jax_ignore mathjax_ignore"><caption>Predictor</caption>{rows}</table>'
+
+
+def _rows(model: "Predictor") -> dict[str, str]:
+    trained = model.fitness is not None and counted(len(model.fitness.fingerprints.prints_), "sample")
+    verdict = f"p = {model.p_value:.2g}" + (": NOT shown to predict better than chance" if model._failed else "")
+    rows = {
+        "classes": listed(model.groups, 14) + (f" of {model.groupby!r}" if model.groupby else ""),
+        "classifier": " ".join(repr(model.estimator).split()),
+        "genes": f"uses {len(model._weights[0]):,} of {len(model.genes):,}",
+        "expects": ", ".join(map(recorded_step, model.applied)),
+        "recipe": step_list(model.recipe),
+        "needs": ", ".join(f"obs[{step.obs_columns[0]!r}]" for _, step in model.recipe.named_steps if step.obs_columns),
+        "min. strength": f"{model.min_strength:g}",
+        "trained on": f"{trained}: {model._mix}" if trained else "no data of its own, so few fitness checks",
+        "permutation test": "none" if np.isnan(model.p_value) else verdict,
+        "offsets": "" if model.offsets is None else f"from a reference cohort of {model.n_reference:,}",
+    }
+    return {name: value for name, value in rows.items() if value}

@@ -1,0 +1,135 @@
+"""The contract of a recipe's step, and the adaptor that gives it to any scikit-learn transformer."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from ..._core.matrix import Matrix
+from .._base import Estimator
+
+
+class Step(TransformerMixin, Estimator):
+    """A transformer that a Recipe can refit in each fold and freeze.
+
+    A step overrides `_transform`, a function of rows, or else `_apply`; and `_fit` if it learns or checks anything.
+    """
+
+    name: ClassVar[str]
+    """Its `pp` function, and what ``rank_after`` calls it."""
+    keeps_zeros: bool = False
+    """Whether a sparse matrix stays sparse."""
+    mixes_genes: bool = False
+    """Whether a gene's new value depends on which other genes are there."""
+    normalizes_depth: bool = False
+    """Whether it makes raw counts comparable between samples."""
+    uses_labels: bool = False
+    """Whether it must be fitted again when the labels are permuted."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether the result depends on the training samples, so that the step must stay inside the folds."""
+        return bool(self._state)
+
+    @property
+    def obs_columns(self) -> tuple[str, ...]:
+        """The sample annotations that the step needs."""
+        return ()
+
+    def fit(self, X: Any, y: Any = None, obs: pd.DataFrame | None = None) -> Self:
+        """Learn from the training samples, with their annotations in `obs` if the step needs any."""
+        x, y = self._matrix(X, y, reset=True) if self.uses_labels else (self._matrix(X, reset=True), None)
+        self._fit(x, y, obs)
+        return self
+
+    def transform(self, X: Any, obs: pd.DataFrame | None = None) -> np.ndarray:
+        """Apply what was learned."""
+        return np.array(self._apply(self._matrix(X, reset=False), obs).dense())
+
+    def fit_transform(self, X: Any, y: Any = None, obs: pd.DataFrame | None = None) -> np.ndarray:
+        """Learn from the samples and apply it to them."""
+        return self.fit(X, y, obs).transform(X, obs)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the genes that leave the step."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None) if input_features is None else input_features
+        names = [f"x{number}" for number in range(self.n_features_in_)] if names is None else names
+        return self._genes_out(pd.Index(names)).to_numpy(dtype=object)
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        """Learn from, or check, the training samples."""
+
+    def _apply(self, x: Matrix, obs: pd.DataFrame | None) -> Matrix:
+        return x.map(self._transform, by_value=not (self.learns or self.mixes_genes))
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _genes_out(self, genes: pd.Index) -> pd.Index:
+        return genes
+
+
+class GeneFilter(Step):
+    """A step that drops genes, and judges a whole stack of training sets at once."""
+
+    _state: ClassVar = {"keep": ("gene",)}
+    keeps_zeros = True
+    reads_input: ClassVar[bool] = False
+    """Whether, in a recipe, it judges the values that entered the recipe."""
+    keep_: np.ndarray
+
+    def _keep(self, x: Matrix, train: np.ndarray) -> np.ndarray:
+        """Give the genes (set, gene) that each training set (set, sample) keeps."""
+        raise NotImplementedError
+
+    def _fit_stack(self, x: Matrix, train: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+        """Keep the genes that any set keeps, and give each set's share of those."""
+        keep = self._keep(x, train) if usable is None else self._keep(x, train) & usable
+        if not keep.any(axis=1).all():
+            raise ValueError(
+                f"No gene passes {self!r}. Its limits are for linear values: loosen them, or check that the data "
+                "have not been logged already."
+            )
+        self.keep_ = np.asarray(keep.any(axis=0))
+        return keep[:, self.keep_]
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        self._fit_stack(x, np.ones((1, x.shape[0]), dtype=bool))
+
+    def _apply(self, x: Matrix, obs: pd.DataFrame | None) -> Matrix:
+        return x.take(columns=self.keep_)
+
+    def _genes_out(self, genes: pd.Index) -> pd.Index:
+        return genes[self.keep_]
+
+
+class ForeignStep(Step):
+    """Any scikit-learn transformer as a step. It is taken to learn from the labels, and cannot be archived."""
+
+    name = "foreign"
+    mixes_genes = True
+    uses_labels = True
+    learns = True
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        self.fitted_ = clone(self.transformer).fit(np.array(x.dense()), y)
+
+    def _apply(self, x: Matrix, obs: pd.DataFrame | None) -> Matrix:
+        values = Matrix.of(np.asarray(self.fitted_.transform(np.array(x.dense()))), x.samples)
+        genes = self._genes_out(x.genes)
+        return Matrix.of(
+            values.dense(), x.samples, genes if len(genes) == values.shape[1] else values.genes.astype(str)
+        )
+
+    def _genes_out(self, genes: pd.Index) -> pd.Index:
+        if hasattr(self.fitted_, "get_support"):
+            return genes[self.fitted_.get_support()]
+        if hasattr(self.fitted_, "get_feature_names_out"):
+            return pd.Index(self.fitted_.get_feature_names_out(genes.astype(str).to_numpy(dtype=object)))
+        return genes

@@ -1,0 +1,229 @@
+"""The basic steps: clip, filters, log, standardisation and depth normalisation."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..._core.kernel.extremes import extremes
+from ..._core.kernel.set_moments import set_moments
+from ..._core.kernel.sums import Kernel
+from ..._core.matrix import Matrix
+from ..._core.options import check_choice, check_range
+from ..._core.stages import CellError
+from .base import GeneFilter, Step
+
+_FLATTENED = 0.95
+
+
+class Clip(Step):
+    """Raise values below a floor and lower those above a ceiling.
+
+    Parameters
+    ----------
+    low, high
+        The floor and the ceiling; None for no limit. The defaults are Golub's, for linear Affymetrix intensities.
+        Limits that put over 95% of the values on one of them are refused.
+    """
+
+    name = "clip"
+
+    def __init__(self, low: float | None = 100, high: float | None = 16000) -> None:
+        self.low = low
+        self.high = high
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        low, high = self._limits
+        if not low < high:
+            raise ValueError(f"The floor of a clip must lie below its ceiling; they are {low:g} and {high:g}.")
+        block = x.head()
+        flat = max(int((block <= low).sum()), int((block >= high).sum()))
+        share = flat / max(1, block.size - int(np.isnan(block).sum()))
+        if share > _FLATTENED and ((block < low) | (block > high)).any():
+            raise ValueError(
+                f"Clipping to {low:g}..{high:g} would flatten the data: {share:.0%} of the values would become equal, "
+                f"as they run from {np.nanmin(block):.3g} to {np.nanmax(block):.3g}. If they are logs already, "
+                "leave the clip out; otherwise choose limits on their scale."
+            )
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        return np.clip(block, *self._limits)
+
+
+class VariationFilter(GeneFilter):
+    """Keep the genes that vary enough between the training samples, on a linear scale.
+
+    Parameters
+    ----------
+    min_fold
+        The maximum over the minimum must exceed this; None for no such test, which log values need.
+    min_delta
+        The maximum minus the minimum must exceed this.
+    inclusive
+        Also keep a gene that just reaches a limit, as GenePattern's PreprocessDataset does.
+    """
+
+    name = "filter_variation"
+
+    def __init__(self, min_fold: float | None = 5, min_delta: float = 500, inclusive: bool = False) -> None:
+        self.min_fold = min_fold
+        self.min_delta = min_delta
+        self.inclusive = inclusive
+
+    def _keep(self, x: Matrix, train: np.ndarray) -> np.ndarray:
+        low, high = extremes(x, train)
+        passes = np.greater_equal if self.inclusive else np.greater
+        keep = passes(high - low, check_range("min_delta", self.min_delta, 0, np.inf))
+        if self.min_fold is None:
+            return keep
+        if low.min() < 0:
+            raise ValueError(
+                f"A fold change has no meaning for negative values, and gene '{x.genes[low.min(axis=0).argmin()]}' "
+                f"goes down to {low.min():g}. Clip first, or pass min_fold=None."
+            )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return keep & passes(high / low, check_range("min_fold", self.min_fold, 1, np.inf))
+
+
+class LowCountFilter(GeneFilter):
+    """Keep the genes with enough reads in enough of the training samples.
+
+    In a recipe it judges the counts that entered the recipe, wherever it stands: whether a count is reliable depends
+    on its size, not on its share of the library.
+
+    Parameters
+    ----------
+    min_count
+        The reads that a gene needs in a sample.
+    min_fraction
+        The share of samples in which it needs them. Keep it below the share of the smallest class.
+    """
+
+    name = "filter_low_counts"
+    reads_input = True
+
+    def __init__(self, min_count: float = 10, min_fraction: float = 0.1) -> None:
+        self.min_count = min_count
+        self.min_fraction = min_fraction
+
+    def _keep(self, x: Matrix, train: np.ndarray) -> np.ndarray:
+        min_count = check_range("min_count", self.min_count, 0, np.inf)
+        needed = check_range("min_fraction", self.min_fraction, 0, 1) * train.sum(axis=1, keepdims=True)
+        weights = train.astype(np.float32)
+        return x.reduce(lambda block, span: weights[:, span] @ (block >= min_count), np.add) >= needed - 1e-9
+
+
+class Log(Step):
+    """Take logarithms.
+
+    Parameters
+    ----------
+    base
+        The base.
+    offset
+        Added first: 1 for counts.
+    """
+
+    name = "log"
+
+    def __init__(self, base: float = 10, offset: float = 0) -> None:
+        self.base = base
+        self.offset = offset
+
+    @property
+    def keeps_zeros(self) -> bool:  # type: ignore[override]
+        """Whether 0 stays 0."""
+        return self.offset == 1
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        if not self.base > 1:
+            raise ValueError(f"The base of a log must be above 1, not {self.base!r}.")
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        shifted = block + self.offset
+        if (undefined := shifted <= 0).any():
+            raise CellError(
+                f"The log of a negative number or of zero is undefined, and the values go down to "
+                f"{np.nanmin(block):g}, first at {{where}}. Clip them to a floor first, or add an offset; "
+                "if they are log ratios already, leave the log out.",
+                undefined,
+            )
+        return np.divide(np.log(shifted, out=shifted), np.log(self.base), out=shifted)
+
+
+class Standardize(Step):
+    """Give each gene, or each sample, mean 0 and sample SD 1. A constant one becomes 0.
+
+    Parameters
+    ----------
+    axis
+        ``"var"`` for genes, with the mean and SD of the training samples; ``"obs"`` for samples.
+    """
+
+    name = "standardize"
+    _state: ClassVar = {"mean": ("gene",), "scale": ("gene",)}
+
+    def __init__(self, axis: str = "var") -> None:
+        self.axis = axis
+
+    @property
+    def learns(self) -> bool:
+        """Genes take their mean and SD from the training samples; a sample brings its own."""
+        return self.axis == "var"
+
+    @property
+    def mixes_genes(self) -> bool:  # type: ignore[override]
+        """A sample's mean depends on its genes."""
+        return self.axis == "obs"
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        check_choice("axis", self.axis, ("var", "obs"))
+        if self.learns:
+            self.mean_, self.scale_ = _mean_and_scale(x)
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        if self.learns:
+            return (block - self.mean_) / self.scale_
+        mean, scale = _mean_and_scale(Matrix.of(block.T))
+        return (block - mean[:, None]) / scale[:, None]
+
+
+def _mean_and_scale(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Give each gene's mean and sample SD; the SD is 1 where there is none."""
+    _, (mean,), (variance,) = set_moments(Kernel(x), np.ones((1, x.shape[0])))
+    return mean, np.sqrt(np.where(variance > 0, variance, 1))
+
+
+class DepthNormalizer(Step):
+    """Scale each sample's counts to a common total. It needs no other sample, so it works on a single new one.
+
+    Parameters
+    ----------
+    total
+        The total: a million gives counts per million.
+    """
+
+    name = "normalize_depth"
+    keeps_zeros = True
+    mixes_genes = True
+    normalizes_depth = True
+
+    def __init__(self, total: float = 1e6) -> None:
+        self.total = total
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        if not self.total > 0:
+            raise ValueError(f"total must be above 0, not {self.total!r}.")
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        if (negative := block < 0).any():
+            raise CellError("Depth normalisation needs counts, and there is a negative value at {where}.", negative)
+        depth = block.sum(axis=1, keepdims=True)
+        depth = np.nansum(block, axis=1, keepdims=True) if np.isnan(depth).any() else depth
+        if not depth.all():
+            raise CellError("A sample without any reads cannot be normalised; leave it out ({where}).", depth == 0)
+        return block * (self.total / depth)

@@ -1,0 +1,1 @@
+"""Folds, tuning and permutation tests."""
