@@ -60,7 +60,7 @@ def overview(adata: AnnData) -> Figure:
     return figure
 
 
-def figures(adata: AnnData) -> dict[str, Figure]:
+def metrics(adata: AnnData) -> dict[str, Figure]:
     """Draw the paper's figures."""
     weakest = adata.obs["vote_strength"].idxmin()
     return {
@@ -84,7 +84,7 @@ def main() -> None:
     adata = analyse()
     print(f"\n{beside_the_paper(adata).to_string()}\n")
     print(f"These are {adata.n_vars:,} of the paper's probes; ec.datasets.golub() has all, and the independent set.")
-    for name, figure in figures(adata).items():
+    for name, figure in metrics(adata).items():
         figure.savefig(folder / f"{name}.png", dpi=150, bbox_inches="tight")
     ec.write(adata, folder / "leukemia.h5ad")
     print(f"The figures and leukemia.h5ad are in {folder}.")

@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._core.messages import listed
 from .._core.padding import padded
-from .._core.testing.calls import figures, majority_share
+from .._core.testing.calls import majority_share, metrics
 from ..models._classifiers.base import Decisions
 from ..models._predictor.predictor import Predictor
 
@@ -73,7 +73,7 @@ def class_numbers(result: xr.Dataset, name: str) -> np.ndarray:
     return np.array([numbers.get(value, -1) for value in result.variables[name].values], dtype=int)
 
 
-def role_figures(result: xr.Dataset) -> dict[str, dict[str, float]]:
+def role_metrics(result: xr.Dataset) -> dict[str, dict[str, float]]:
     """Score each role's samples whose true class is one of the model's. Roles are never pooled."""
     truth, winner, call = (class_numbers(result, name) for name in ("truth", "winner", "call"))
     role, strength = (result.variables[name].values for name in ("role", "strength"))
@@ -85,7 +85,7 @@ def role_figures(result: xr.Dataset) -> dict[str, dict[str, float]]:
                 "n": int(known.sum()),
                 "n_called": int(called.sum()),
                 "n_wrong": int((called & (call[known] != truth[known])).sum()),
-                **{figure: float(value) for figure, value in figures(truth[known], winner[known], call[known]).items()},
+                **{figure: float(value) for figure, value in metrics(truth[known], winner[known], call[known]).items()},
                 "majority_baseline": majority_share(truth[known]),
                 "median_strength": float(np.median(measured)) if len(measured) else np.nan,
             }
@@ -95,7 +95,7 @@ def role_figures(result: xr.Dataset) -> dict[str, dict[str, float]]:
 def calls_summary(result: xr.Dataset, titles: Mapping[str, str] | None = None) -> list[str]:
     """Give a line for each role."""
     role, called = result.variables["role"].values, result.variables["reason"].values == ""
-    scored, lines = role_figures(result), []
+    scored, lines = role_metrics(result), []
     truth = result.variables["truth"].values
     foreign = pd.notna(truth) & (class_numbers(result, "truth") < 0)
     for name, title in {**ROLE_TITLES, **(titles or {})}.items():

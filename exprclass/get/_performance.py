@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .._core.messages import listed, suggestion
 from .._core.testing.rates import auc, class_outcomes, exact_interval
-from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_figures
+from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_metrics
 from .._store.docs import documented
 from .._store.history import calls
 from .._store.results import load, result_keys
@@ -28,7 +28,7 @@ def predictor_result(adata: AnnData, key: str | None) -> tuple[str, xr.Dataset]:
 
 def scored_roles(key: str, result: xr.Dataset) -> dict[str, dict[str, float]]:
     """Give the figures of each role, and refuse a result that has none."""
-    if not (rows := role_figures(result)):
+    if not (rows := role_metrics(result)):
         raise _unscored(key)
     return rows
 

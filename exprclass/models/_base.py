@@ -16,9 +16,9 @@ from .._core.matrix import Matrix
 
 
 class Estimator(BaseEstimator):
-    """An estimator of ours. Its parameters are JSON types, and `_state` lists all that it learns."""
+    """An estimator of ours. Its parameters are JSON types, and `state` lists all that it learns."""
 
-    _state: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    state: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The dimensions of each fitted attribute, by its name without the trailing underscore."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -42,13 +42,13 @@ class Estimator(BaseEstimator):
         """Give the fitted state as variables. The prefix keeps the names of several steps apart."""
         return {
             prefix + name: xr.Variable([prefix + dim for dim in dims], np.asarray(value), fastpath=True)
-            for name, dims in self._state.items()
+            for name, dims in self.state.items()
             if (value := getattr(self, f"{name}_", None)) is not None
         }
 
     def _thaw(self, dataset: xr.Dataset, prefix: str = "") -> None:
         """Take the fitted state back."""
-        for name in self._state:
+        for name in self.state:
             variable = dataset.variables.get(prefix + name)
             setattr(self, f"{name}_", None if variable is None else variable.values[()])
 

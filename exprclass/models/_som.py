@@ -46,7 +46,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
     (20,)
     """
 
-    _state: ClassVar = {"cluster_centers": ("node", "gene")}
+    state: ClassVar = {"cluster_centers": ("node", "gene")}
 
     def __init__(
         self, grid: tuple[int, int] = (1, 2), *, n_init: int = 20, random_state: Any = None, n_jobs: int | None = None

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 
 from .._core.messages import suggestion
-from .._store.calls import ANY_PREDICTING_TOOL, ROLE_TITLES, class_numbers, role_figures
+from .._store.calls import ANY_PREDICTING_TOOL, ROLE_TITLES, class_numbers, role_metrics
 from .._store.docs import documented
 from .._store.results import load
 from ._colors import INK, class_colors, column_colors, label_colors, legend_colors
@@ -117,7 +117,7 @@ def _swarm(heights: np.ndarray, area: float) -> np.ndarray:
 def _role_label(result: xr.Dataset, role: str) -> str:
     own = result["role"].values == role
     counts = f"{pd.notna(result['call'].values[own]).sum():,}/{own.sum():,} called"
-    if known := role_figures(result).get(role):
+    if known := role_metrics(result).get(role):
         counts += f", {known['n_wrong']:,} wrong"
         counts += "" if known["n"] == own.sum() else f"\n({known['n']:,} could be checked)"
     p_value = float(result["p_value"])

@@ -29,7 +29,7 @@ def make_calls(decision: np.ndarray, min_strength: float = 0) -> Calls:
     return Calls(winner, order[..., 1], strength, np.where(strength >= min_strength - _SLACK, winner, -1))
 
 
-def figures(truth: np.ndarray, winner: np.ndarray, call: np.ndarray) -> dict[str, np.ndarray]:
+def metrics(truth: np.ndarray, winner: np.ndarray, call: np.ndarray) -> dict[str, np.ndarray]:
     """Score (..., sample) class numbers along the last axis. All samples must have a true class."""
     right, called = winner == truth, call >= 0
     members = truth[..., None] == np.unique(truth)

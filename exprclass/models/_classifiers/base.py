@@ -128,7 +128,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Give the coordinates of the dimensions that its state and details use."""
         return {}
 
-    def _markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame | None:
+    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame | None:
         """List the genes of the fit, with at least the columns `gene` and `weight`. None if it cannot tell."""
         return None
 

@@ -66,7 +66,7 @@ class KNN(SampleSpaceClassifier):
     (30, 3)
     """
 
-    _state: ClassVar = {
+    state: ClassVar = {
         "markers": ("problem", "top_k"),
         "scores": ("problem", "top_k"),
         "profiles": ("neighbor", "column"),
@@ -157,7 +157,7 @@ class KNN(SampleSpaceClassifier):
             return n_problems * (1e-4 * n_folds + 3e-8 * n_samples**2) + table * n_genes / 8
         return n_problems * (n_folds * (2e-4 + 3e-9 * n_genes) + 3e-8 * n_samples**2 + table * self.n_genes)
 
-    def _markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
+    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         # Every gene counts the same in a distance.
         weight = np.where(self.scores_ < 0, -1.0, 1.0)
         return self._marker_table(genes, groups, self.markers_, score=self.scores_, weight=weight)

@@ -58,7 +58,7 @@ class LinearSVM(SampleSpaceClassifier):
     (3, 10)
     """
 
-    _state: ClassVar = {
+    state: ClassVar = {
         "markers": ("problem", "top_k"),
         "weights": ("problem", "top_k"),
         "intercepts": ("problem",),
@@ -204,7 +204,7 @@ class LinearSVM(SampleSpaceClassifier):
             return n_folds * len(problems) * (fit * len(elimination_counts(n_genes, self.step)) + 2e-8 * n_genes * size)
         return n_folds * len(problems) * (fit + 1e-4 + 3e-9 * n_genes + 1e-8 * n_samples * self.n_genes)
 
-    def _markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
+    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         return self._marker_table(genes, groups, self.markers_, weight=self.weights_)
 
 

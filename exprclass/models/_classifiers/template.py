@@ -61,7 +61,7 @@ class CorrelationTemplate(Classifier):
     (20,)
     """
 
-    _state: ClassVar = {
+    state: ClassVar = {
         **dict.fromkeys(("markers", "correlations", "template"), ("top_k",)),
         **dict.fromkeys(("cutoff", "good"), ()),
     }
@@ -238,7 +238,7 @@ class CorrelationTemplate(Classifier):
         size = int(self.n_genes) if isinstance(self.n_genes, Integral) else AUTO_COUNTS[-1]
         return (n_folds + n_samples + n_inner) * (3e-9 * n_genes + 6e-8 * size)
 
-    def _markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
+    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         group = pd.Series(groups[np.where(self.correlations_ < 0, 1 - self.good_, self.good_)])
         return pd.DataFrame(
             {

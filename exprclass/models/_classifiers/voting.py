@@ -59,7 +59,7 @@ class WeightedVoting(BinaryClassifier):
     (20,)
     """
 
-    _state: ClassVar = dict.fromkeys(("markers", "scores", "weights", "boundaries"), ("problem", "top_k"))
+    state: ClassVar = dict.fromkeys(("markers", "scores", "weights", "boundaries"), ("problem", "top_k"))
     _details: ClassVar = dict.fromkeys(("votes", "voter"), ("problem", "top_k"))
 
     def __init__(self, n_genes: int = 50, *, standardize: bool = True, strategy: str = "one_vs_all") -> None:
@@ -136,7 +136,7 @@ class WeightedVoting(BinaryClassifier):
         n_problems = len(self._problems(n_groups))
         return 3e-9 * n_genes * (n_folds * n_problems + n_samples) + 1e-7 * n_samples * n_problems * (self.n_genes or 0)
 
-    def _markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
+    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         return self._marker_table(
             genes, groups, self.markers_, score=self.scores_, weight=self.weights_, boundary=self.boundaries_
         )

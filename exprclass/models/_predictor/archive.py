@@ -91,7 +91,7 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
             # Its parameters are all there is to it, and fitting checks those.
             step._fit(Matrix(np.empty((0, len(genes))), pd.RangeIndex(0), genes), None, None)
         genes = step._genes_out(genes)
-    for name in model.estimator._state:
+    for name in model.estimator.state:
         values = getattr(model.estimator, f"{name}_")
         _require(np.asarray(values).dtype.kind != "f" or not np.isinf(values).any(), f"its {name} are infinite")
     if "markers" in dataset.variables:
@@ -113,7 +113,7 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
 
 
 def _check_state(part: Estimator, dataset: xr.Dataset, prefix: str, sizes: dict[str, int]) -> None:
-    for name, dims in part._state.items():
+    for name, dims in part.state.items():
         if prefix + name in _MAY_BE_MISSING and prefix + name not in dataset.variables:
             continue
         variable = dataset.variables[prefix + name]

@@ -26,7 +26,7 @@ class Fingerprints(Estimator):
     A difference ignores a constant shift, and an absent gene spoils only its own pair.
     """
 
-    _state: ClassVar = {"genes": ("side", "pair"), "unit": ("pair",), "prints": ("print", "pair")}
+    state: ClassVar = {"genes": ("side", "pair"), "unit": ("pair",), "prints": ("print", "pair")}
 
     def learn(self, x: Matrix, labels: np.ndarray, candidates: np.ndarray) -> Self:
         """Learn from all training samples, on some of the first `candidates`: the columns that vary most."""

@@ -21,7 +21,7 @@ _PROBE_GENES, _PROBE_MARKERS, _PROBE_SAMPLES = 1200, 200, 32
 class Centres(Estimator):
     """The training classes on the classifier's genes, after the recipe."""
 
-    _state: ClassVar = {
+    state: ClassVar = {
         **dict.fromkeys(("genes", "mean", "sd"), ("gene",)),
         "centres": ("group", "gene"),
         "shares": ("group",),
@@ -55,7 +55,7 @@ class Centres(Estimator):
 class Probes(Estimator):
     """The input genes that the checks look at and, for a model that normalises depth, each gene's share of reads."""
 
-    _state: ClassVar = {"genes": ("probe",), "read_shares": ("gene",)}
+    state: ClassVar = {"genes": ("probe",), "read_shares": ("gene",)}
     genes_: np.ndarray
     read_shares_: np.ndarray | None
 

@@ -139,7 +139,7 @@ class Predictor:
     @property
     def markers(self) -> pd.DataFrame | None:
         """The genes that the classifier uses, with their weights. None if it cannot tell."""
-        return self.estimator._markers(self._classifier_genes, self.groups)
+        return self.estimator.list_markers(self._classifier_genes, self.groups)
 
     def to_dataset(self) -> xr.Dataset:
         """Give the model as one Dataset of names and numbers."""

@@ -45,7 +45,7 @@ class Measures(NamedTuple):
 class Profile(Estimator):
     """Typical samples, on a bounded set of probe genes. It holds nothing of any one sample."""
 
-    _state: ClassVar = {
+    state: ClassVar = {
         **dict.fromkeys(("mean", "sd"), ("probe",)),
         **dict.fromkeys(("median", "spread", "peak", "whole", "steady", "length"), ()),
         "directions": ("direction", "probe"),

@@ -28,10 +28,14 @@ class Step(TransformerMixin, Estimator):
     uses_labels: bool = False
     """Whether it must be fitted again when the labels are permuted."""
 
-    @property
-    def learns(self) -> bool:
-        """Whether the result depends on the training samples, so that the step must stay inside the folds."""
-        return bool(self._state)
+    learns: bool = True
+    """Whether the result depends on the training samples. Only a step that says False may leave the folds."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # What a parent says of its own way to fit does not hold for another.
+        if {"fit", "_fit"} & vars(cls).keys() and "learns" not in vars(cls):
+            cls.learns = True
 
     @property
     def obs_columns(self) -> tuple[str, ...]:
@@ -75,7 +79,7 @@ class Step(TransformerMixin, Estimator):
 class GeneFilter(Step):
     """A step that drops genes, and judges a whole stack of training sets at once."""
 
-    _state: ClassVar = {"keep": ("gene",)}
+    state: ClassVar = {"keep": ("gene",)}
     keeps_zeros = True
     reads_input: ClassVar[bool] = False
     """Whether, in a recipe, it judges the values that entered the recipe."""
@@ -112,7 +116,6 @@ class ForeignStep(Step):
     name = "foreign"
     mixes_genes = True
     uses_labels = True
-    learns = True
 
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer

@@ -27,6 +27,7 @@ class Clip(Step):
     """
 
     name = "clip"
+    learns = False
 
     def __init__(self, low: float | None = 100, high: float | None = 16000) -> None:
         self.low = low
@@ -129,6 +130,7 @@ class Log(Step):
     """
 
     name = "log"
+    learns = False
 
     def __init__(self, base: float = 10, offset: float = 0) -> None:
         self.base = base
@@ -165,13 +167,13 @@ class Standardize(Step):
     """
 
     name = "standardize"
-    _state: ClassVar = {"mean": ("gene",), "scale": ("gene",)}
+    state: ClassVar = {"mean": ("gene",), "scale": ("gene",)}
 
     def __init__(self, axis: str = "var") -> None:
         self.axis = axis
 
     @property
-    def learns(self) -> bool:
+    def learns(self) -> bool:  # type: ignore[override]
         """Genes take their mean and SD from the training samples; a sample brings its own."""
         return self.axis == "var"
 
@@ -208,6 +210,7 @@ class DepthNormalizer(Step):
     """
 
     name = "normalize_depth"
+    learns = False
     keeps_zeros = True
     mixes_genes = True
     normalizes_depth = True

@@ -16,7 +16,7 @@ from .base import Step
 class BatchStep(Step):
     """A step that moves and scales each gene within each batch that it has seen, and refuses any other batch."""
 
-    _state: ClassVar = {"levels": ("batch",), "factor": ("batch", "gene"), "shift": ("batch", "gene")}
+    state: ClassVar = {"levels": ("batch",), "factor": ("batch", "gene"), "shift": ("batch", "gene")}
     batch: str
     reference_batch: str | None
     levels_: np.ndarray

@@ -47,7 +47,7 @@ class QuantileNormalizer(Step):
     name = "normalize_quantiles"
     mixes_genes = True
     normalizes_depth = True
-    _state: ClassVar = {"quantiles": ("quantile",)}
+    state: ClassVar = {"quantiles": ("quantile",)}
 
     def __init__(self, reference: Sequence[float] | np.ndarray | None = None) -> None:
         self.reference = reference
@@ -121,7 +121,7 @@ class ChipRescaler(Step):
 
     name = "rescale_chips"
     mixes_genes = True
-    _state: ClassVar = {"baseline": ("gene",)}
+    state: ClassVar = {"baseline": ("gene",)}
 
     def __init__(self, baseline: str = "mean", *, min_value: float = 0) -> None:
         self.baseline = baseline
@@ -172,7 +172,7 @@ class Imputer(Step):
     """
 
     name = "impute"
-    _state: ClassVar = {"fill": ("gene",), "loadings": ("component", "gene"), "noise": ()}
+    state: ClassVar = {"fill": ("gene",), "loadings": ("component", "gene"), "noise": ()}
 
     def __init__(self, method: str = "mean", *, n_components: int = 10) -> None:
         self.method = method

@@ -46,7 +46,7 @@ class S2NSelector(Step):
     name = "select"
     uses_labels = True
     keeps_zeros = True
-    _state: ClassVar = {"keep": ("gene",), "markers": ("problem", "top_k")}
+    state: ClassVar = {"keep": ("gene",), "markers": ("problem", "top_k")}
 
     def __init__(self, n_genes: int = 50, *, strategy: str = "one_vs_all") -> None:
         self.n_genes = n_genes

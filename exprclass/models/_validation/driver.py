@@ -15,7 +15,7 @@ from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.options import check_count
 from ..._core.parallel import map_blocks, spans
-from ..._core.testing.calls import figures, make_calls
+from ..._core.testing.calls import make_calls, metrics
 from ..._core.testing.permutations import Permutations, empirical_p, varies_within
 from .._classifiers.base import Classifier, Decisions, Queries
 from .._classifiers.binary import BinaryClassifier
@@ -114,7 +114,7 @@ class Validation:
         if not self.tunes:
             return self.model
         counts, folds = self.gene_counts(labels), self.splitter.inner(labels)
-        accuracy = fold_figures(labels, self.sweep(labels[None], folds, counts, clip=True)[0], folds)[
+        accuracy = fold_metrics(labels, self.sweep(labels[None], folds, counts, clip=True)[0], folds)[
             "balanced_accuracy"
         ]
         # Easy classes tie over a wide range, and the middle of it is the safest.
@@ -204,7 +204,7 @@ class Validation:
         else:
             resplit = partial(self._score_resplit, permutations, min_strength)
             scored = list(map_blocks(resplit, permutations.blocks(1), self.n_jobs, "Permutations"))
-        observed = fold_figures(labels, decision, folds, min_strength)
+        observed = fold_metrics(labels, decision, folds, min_strength)
         permuted = {name: np.concatenate([part.get(name, []) for part in scored]) for name in observed}
         return Verdict(empirical_p(observed["balanced_accuracy"], permuted["balanced_accuracy"]), permuted)
 
@@ -215,7 +215,7 @@ class Validation:
 
     def _score(self, labels: np.ndarray, folds: Folds, min_strength: float) -> dict[str, np.ndarray]:
         labels = labels[TrainingSets(labels, folds.train, len(self.groups)).sizes.min(axis=(1, 2)) >= 2]
-        return fold_figures(labels, self.decide(labels, folds).decision, folds, min_strength) if len(labels) else {}
+        return fold_metrics(labels, self.decide(labels, folds).decision, folds, min_strength) if len(labels) else {}
 
     def _block(
         self, shared: Prepared | None, labels: np.ndarray, folds: Folds, validate: Validate, block: tuple[slice, slice]
@@ -229,13 +229,13 @@ class Validation:
         return validate(prepared, sets, folds.queries, self.n_jobs)
 
 
-def fold_figures(
+def fold_metrics(
     labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float = 0
 ) -> dict[str, np.ndarray]:
     """Score decision values (..., sample, class) on the samples that the folds test."""
     tested = folds.test.any(axis=0)
     calls = make_calls(decision[..., tested, :], min_strength)
-    return figures(labels[..., tested], calls.winner, calls.call)
+    return metrics(labels[..., tested], calls.winner, calls.call)
 
 
 def _by_sample(decided: Decisions, folds: Folds) -> Decisions:
