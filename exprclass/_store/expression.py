@@ -15,6 +15,7 @@ from ..models._recipe import Recipe, RecipeLike, as_recipe
 from ..models._steps.basic import DepthNormalizer, Log
 from .history import applied_steps
 from .inputs import Mask, categories, check_adata, check_unique, column, mask, stored_values
+from .run import Run
 
 AS_IS = "as_is"
 """The recorded step by which the user vouches for values that look like raw counts."""
@@ -68,8 +69,9 @@ def expression(
     mask_var: Mask = None,
     recipe: RecipeLike = None,
     allow_counts: bool = False,
+    run: Run | None = None,
 ) -> Expression:
-    """Check and take the values. Raw counts and a second log are refused."""
+    """Check and take the values. Raw counts and a second log are refused. The `run` is told what is done to them."""
     values = stored_values(check_adata(adata), layer)
     check_unique(adata.obs_names, "sample")
     check_unique(adata.var_names, "gene")

@@ -23,7 +23,7 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
         raise ValueError("The values of a file-backed object stay as they are. Pass recipe= to the tool instead.")
     steps = [step for _, step in as_recipe(recipe).named_steps]
     only_filters = all(isinstance(step, GeneFilter) for step in steps)
-    data = expression(adata, layer=layer, recipe=recipe, allow_counts=only_filters)
+    data = expression(adata, run=run, layer=layer, recipe=recipe, allow_counts=only_filters)
     x = data.preprocessed().x
     kept = adata.var_names.isin(x.genes)
     if kept.sum() != x.shape[1]:

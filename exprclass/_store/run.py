@@ -41,6 +41,10 @@ class Run:
         self.params = describe({name: value for name, value in arguments.items() if name not in _UNRECORDED})
         if "rng" in arguments:
             self.params["rng"] = self.seed
+        self.remarks: list[str] = []
+        """Sentences for the summary on what was done by default, such as a recipe that was applied."""
+        self.notes: list[str] = []
+        """Caveats, as clauses without a full stop. They stay with the result, in ``attrs["note"]``."""
         if function.startswith("tl."):
             self._earlier_columns()
 
@@ -77,7 +81,8 @@ class Run:
             **describe(dataset.attrs),
             "function": self.function,
             "params": {name: value for name, value in self.params.items() if name != "key_added"},
-            "summary": summary,
+            "summary": self._completed(summary),
+            **({"note": "; ".join(dict.fromkeys(self.notes))} if self.notes else {}),
             "n_samples_in_object": self.adata.n_obs,
             "n_genes_in_object": self.adata.n_vars,
         }
@@ -115,12 +120,15 @@ class Run:
         target = self.adata.copy() if self.copy else self.adata
         # Assigning turns a view into an object of its own; writing into its uns would change the parent.
         target.uns = {**target.uns, **entries, HISTORY_KEY: history}
-        logger.info("%s: %s", self.function, summary)
+        logger.info("%s: %s", self.function, self._completed(summary))
         return target
 
     def returned(self, target: AnnData) -> AnnData | None:
         """Give the copy, if one was asked for."""
         return target if self.copy else None
+
+    def _completed(self, summary: str) -> str:
+        return "\n  ".join(dict.fromkeys([summary, *self.remarks, *(f"Note: {note}." for note in self.notes)]))
 
     def _earlier_columns(self) -> dict[str, list[str]]:
         """Check that the key is ours to write, and name the columns of the result that it replaces."""

@@ -86,7 +86,7 @@ def batch_effect(
         raise ValueError("role= chooses among a predictor's samples, so it needs key=.")
     if groupby is None and calls is not None and calls.attrs["params"].get("groupby") in adata.obs:
         groupby = run.params["groupby"] = calls.attrs["params"]["groupby"]
-    data = expression(adata, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe).preprocessed()
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe).preprocessed()
     level_codes(adata, batch, data.rows, "batch")
     named = categories(adata, batch)[data.rows].remove_unused_categories()
     if len(named.categories) < 2:

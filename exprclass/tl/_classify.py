@@ -142,7 +142,7 @@ def _classify(
 ) -> AnnData | None:
     reading = ("adata", "groupby", "recipe", "train", "groups", "layer", "mask_obs", "mask_var")
     splitting = ("cv", "cv_groups", "n_repeats", "n_jobs")
-    data = labelled(**{name: arguments[name] for name in reading}, predict=True, min_size=3)
+    data = labelled(**{name: arguments[name] for name in reading}, run=run, predict=True, min_size=3)
     classifier = as_classifier(model, n_genes=n_genes, strategy=strategy)
     validation = validation_of(run, data, classifier, **{name: arguments[name] for name in splitting})
     return train_and_store(run, data, validation, min_strength=min_strength, n_perms=n_perms, strata=strata)

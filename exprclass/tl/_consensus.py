@@ -85,7 +85,7 @@ def consensus(
         raise ValueError(f"metric= and linkage= are for method='hclust'; {method!r} uses Euclidean distances.")
     distance = trees.check_method(metric, linkage) if method == "hclust" else "euclidean"
     n_resamples, n_init = check_count("n_resamples", n_resamples, 2), check_count("n_init", n_init)
-    data = expression(adata, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
     require_memory(
         8 * adata.n_obs**2 * (3 * len(counts) + 3),
         f"Holding {counted(len(counts), 'consensus matrix', 'consensus matrices')} of {adata.n_obs:,} samples",

@@ -78,7 +78,7 @@ def hclust(
     """
     run = Run("tl.hclust", locals())
     distance, n_clusters = trees.check_method(metric, linkage), check_count("n_clusters", n_clusters)
-    data = expression(adata, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
     points = points_of(adata, data, axis, center=center)
     dim = points.dims[0]
     usable = trees.measurable(points.values, distance)

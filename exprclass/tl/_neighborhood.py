@@ -64,7 +64,9 @@ def neighborhood(
     True
     """
     run = Run("tl.neighborhood", locals())
-    data = labelled(adata, groupby, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = labelled(
+        adata, groupby, run=run, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe
+    )
     stratum = level_codes(adata, strata, data.rows, "strata")
     permutations = Permutations(data.labels, check_count("n_perms", n_perms), run.seed, stratum)
     data = data.preprocessed()

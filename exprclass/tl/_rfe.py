@@ -18,7 +18,7 @@ from .._store.run import Run, SeedLike
 from ..models._classifiers.svm import LinearSVM
 from ..models._recipe import RecipeLike
 from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.training import noted, validation_of
+from ._shared.training import validation_of
 
 
 @documented
@@ -77,7 +77,7 @@ def rfe(
     min_strength = check_range("min_strength", min_strength, 0, np.inf)
     reading: dict[str, Any] = {"layer": layer, "mask_obs": mask_obs, "mask_var": mask_var, "recipe": recipe}
     data = labelled(
-        adata, groupby, groups=groups, train=train, predict=True, min_size=2 if cv is None else 3, **reading
+        adata, groupby, run=run, groups=groups, train=train, predict=True, min_size=2 if cv is None else 3, **reading
     )
     model = LinearSVM(C=C, standardize=standardize, selection="rfe", step=step)
     splitting: dict[str, Any] = {"cv": cv, "cv_groups": cv_groups, "n_repeats": n_repeats, "n_jobs": n_jobs}
@@ -103,4 +103,4 @@ def rfe(
         )
         title = f"Cross-validated ({result.attrs['cv']}; largest class: {result.attrs['majority_baseline']:.0%})"
         lines += [curve_line(title, counts, figures["accuracy"]), OPTIMISTIC]
-    return run.store(result, noted(result, lines, validation.notes), var={"": ranks.min(axis=0)})
+    return run.store(result, "\n  ".join(lines), var={"": ranks.min(axis=0)})

@@ -62,7 +62,9 @@ def s2n(
     ['M55150_at', 'X95735_at']
     """
     run = Run("tl.s2n", locals())
-    data = labelled(adata, groupby, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = labelled(
+        adata, groupby, run=run, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe
+    )
     permutations = Permutations(data.labels, n_perms, run.seed, level_codes(adata, strata, data.rows, "strata"))
     data = data.preprocessed()
     scorer = ClassScorer(data.x, len(data.groups), Statistic(statistic, min_sd, min_relative_sd), center)

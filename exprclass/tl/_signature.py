@@ -100,7 +100,15 @@ def signature(
     # An inner loop leaves a second sample out.
     min_size = 4 if model._tunes else 3
     data = labelled(
-        adata, groupby, groups=groups, mask_obs=mask_obs, train=train, predict=True, min_size=min_size, **reading
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        mask_obs=mask_obs,
+        train=train,
+        predict=True,
+        min_size=min_size,
+        **reading,
     )
     data = good_first(data, good, groupby)
     optimistic = protocol == "vantveer2002"

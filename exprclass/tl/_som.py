@@ -117,7 +117,9 @@ def kmeans(
 def _cluster(
     run: Run, layout: tuple[int, int] | int, *, axis: Axis, standardize: bool | None, train: Mask, **arguments: Any
 ) -> AnnData | None:
-    data = expression(run.adata, **{name: arguments[name] for name in ("layer", "mask_obs", "mask_var", "recipe")})
+    data = expression(
+        run.adata, run=run, **{name: arguments[name] for name in ("layer", "mask_obs", "mask_var", "recipe")}
+    )
     points = points_of(run.adata, data, axis, train=train, scale=axis == "var" if standardize is None else standardize)
     dim, across = points.dims
     trained = points.values if points.train.all() else points.values[points.train]

@@ -23,7 +23,6 @@ from ..models._validation.draws import Resampling
 from ..models._validation.stability import Pool, Stability
 from ._shared.leaks import check_leaks
 from ._shared.prognosis import good_first
-from ._shared.training import noted
 
 _SUBSAMPLE = 0.8
 _AUTO_SIZES = (0.2, 0.35, 0.5, 0.65, 0.8)
@@ -129,12 +128,14 @@ def stability(
     check_choice("protocol", protocol, ("left_out", "eindor2005"))
     check_cut(cutoff, None)
     reading = {"recipe": recipe, "layer": layer, "mask_var": mask_var}
-    data = labelled(adata, groupby, groups=groups, mask_obs=mask_obs, train=train, predict=True, min_size=3, **reading)
+    data = labelled(
+        adata, groupby, run=run, groups=groups, mask_obs=mask_obs, train=train, predict=True, min_size=3, **reading
+    )
     data = good_first(data, good, groupby, required=cutoff is not None)
 
     members = data.labels >= 0 if protocol == "eindor2005" else data.train
     rows = data.in_object(members)
-    notes = check_leaks(run, data.x.genes, rows, CorrelationTemplate(n_genes))
+    run.notes += check_leaks(run, data.x.genes, rows, CorrelationTemplate(n_genes))
     pool = Pool.of(members, data.labels, level_codes(adata, cv_groups, rows, "cv_groups"))
     if train_size is None:
         train_size = 1.0 if bootstrap else _SUBSAMPLE
@@ -158,7 +159,7 @@ def stability(
         coords["train_size"] = sizes
         variables |= study.by_size(sizes)
     result = xr.Dataset(variables, coords, {"n_genes": n_genes, "train_size": size, "n_drawn_from": len(pool)})
-    summary = noted(result, _summary(result, given is not None), tuple(notes))
+    summary = "\n  ".join(_summary(result, given is not None))
     return run.store(result, summary, var={"": result["frequency"].values.copy()})
 
 

@@ -20,7 +20,7 @@ from ..models._recipe import RecipeLike
 from ..models._validation.driver import Validation
 from ._classify import Strategy
 from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.training import noted, validation_of
+from ._shared.training import validation_of
 
 
 @documented
@@ -80,7 +80,7 @@ def sweep(
     several = isinstance(model, list | tuple | Mapping) and set(map(str, model)) != {"class", "params"}
     models = _named(model if several else [model], strategy)
     reading: dict[str, Any] = {"layer": layer, "mask_obs": mask_obs, "mask_var": mask_var, "recipe": recipe}
-    data = labelled(adata, groupby, groups=groups, train=train, predict=True, min_size=3, **reading)
+    data = labelled(adata, groupby, run=run, groups=groups, train=train, predict=True, min_size=3, **reading)
     splitting: dict[str, Any] = {"cv": cv, "cv_groups": cv_groups, "n_repeats": n_repeats, "n_jobs": n_jobs}
     validations = [validation_of(run, data, classifier, **splitting, held_out=False) for classifier in models.values()]
     first, labels = validations[0], data.labels[data.train]
@@ -103,7 +103,7 @@ def sweep(
         OPTIMISTIC,
     ]
     result = result if several else result.isel(model=0, drop=True)
-    return run.store(result, noted(result, lines, first.notes))
+    return run.store(result, "\n  ".join(lines))
 
 
 def _named(models: Sequence[Any] | Mapping[Any, Any], strategy: str | None) -> dict[str, Classifier]:

@@ -21,7 +21,7 @@ from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.random_classes import PairStrengths, pair_strengths
 from ._shared.discovered import batch_columns, clustering_options, followed_batches
-from ._shared.training import noted, validation_of
+from ._shared.training import validation_of
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30
@@ -116,7 +116,9 @@ def validate_classes(
     column(adata, groupby)
     given: dict[str, Any] = {"recipe": recipe, "layer": layer, "train": train, "mask_obs": mask_obs}
     inherited = {name: value for name, value in clustering_options(adata, groupby).items() if given[name] is None}
-    data = labelled(adata, groupby, groups=groups, mask_var=mask_var, predict=True, min_size=1, **given | inherited)
+    data = labelled(
+        adata, groupby, run=run, groups=groups, mask_var=mask_var, predict=True, min_size=1, **given | inherited
+    )
     batches = {name: codes[data.rows] for name, codes in batch_columns(adata, batch).items()}
     labels = np.where(data.train, data.labels, -1)
     sizes = np.bincount(labels[data.train])
@@ -147,7 +149,7 @@ def validate_classes(
     result["merged_into"] = xr.Variable("group", merged_into, fastpath=True)
     followed = followed_batches(batches, class_labels(labels, classes) if len(classes) > 1 else labels, run.seed)
     result.attrs["follows"] = followed
-    notes = [
+    run.notes += [
         f"the classes follow obs[{name!r}] (Cramér's V {strength:.2f}), so they may be a batch effect"
         for name, strength in followed.items()
     ]
@@ -155,7 +157,7 @@ def validate_classes(
     if inherited:
         lines.append(f"Taken over from the clustering: {', '.join(inherited)}.")
     merged = pd.Categorical.from_codes(class_labels(data.labels, classes), names)
-    return run.store(result, noted(result, lines, (*notes, *validation.notes)), obs={"": merged})
+    return run.store(result, "\n  ".join(lines), obs={"": merged})
 
 
 def _testable(sizes: np.ndarray, min_size: int | None, groupby: str) -> list[int]:

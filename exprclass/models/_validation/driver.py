@@ -57,8 +57,6 @@ class Validation:
     groups: np.ndarray
     splitter: Splitter
     n_jobs: int | None = None
-    notes: tuple[str, ...] = ()
-    """What a reader of its figures must be told."""
     groupby: str | None = None
     """The column of the classes. If a step reads it from `obs`, it is permuted with the labels."""
 

@@ -38,20 +38,13 @@ def validation_of(
     `held_out` says whether the tool also scores the other samples.
     """
     tested = data.in_object(np.where(data.train, cv is not None, held_out & (data.labels >= 0)))
-    notes = check_leaks(run, data.x.genes, tested, model) if tested.any() else []
+    run.notes += check_leaks(run, data.x.genes, tested, model) if tested.any() else []
     units = level_codes(run.adata, cv_groups, data.in_object(data.train), "cv_groups")
     model = model._for_call(data.groups, run.seed)
     recipe, obs = seeded_recipe(data.recipe, run.seed), None if data.obs is None else data.obs[data.train]
     splitter = Splitter(cv, run.seed, units, n_repeats)
     x, groupby = data.x.take(data.train), run.params["groupby"]
-    return Validation(model, recipe, x, obs, data.groups, splitter, n_jobs, tuple(notes), groupby)
-
-
-def noted(result: xr.Dataset, lines: list[str], notes: tuple[str, ...]) -> str:
-    """Put the notes into the result's attributes, and give the summary that ends with them."""
-    if notes:
-        result.attrs["note"] = "; ".join(notes)
-    return "\n  ".join([*lines, *(f"Note: {note}." for note in notes)])
+    return Validation(model, recipe, x, obs, data.groups, splitter, n_jobs, groupby)
 
 
 def train_and_store(
@@ -105,9 +98,10 @@ def train_and_store(
     if no_model := why_not_archived(estimator, validation.recipe):
         result.attrs["no_model"] = no_model
     lines += remarks(result, model) if remarks else []
+    run.notes += _shared_groups(run, data)
     return run.store(
         result,
-        noted(result, lines, (*validation.notes, *_shared_groups(run, data))),
+        "\n  ".join(lines),
         obs=calls_columns(result, data.dtype),
         model=None if no_model else model.to_dataset(),
     )
