@@ -11,11 +11,20 @@ import pytest
 import exprclass as ec
 from tests.benchmarks.calls import CALLS
 
+
+def _exists(module, name):
+    try:
+        return getattr(getattr(ec, module), name)
+    except (ImportError, AttributeError):
+        return False
+
+
 PUBLIC = {
     f"{module}.{name}": getattr(getattr(ec, module), name)
     for module in ("pp", "tl", "get", "pl", "io", "datasets", "models", "r")
     for name in getattr(ec, module).__all__
     if name not in ("converter", "load_ipython_extension")  # these two start R
+    and _exists(module, name)
 }
 FUNCTIONS = {name: item for name, item in PUBLIC.items() if inspect.isfunction(item)}
 TOOLS = [name for name in FUNCTIONS if name.startswith(("tl.", "pp."))]

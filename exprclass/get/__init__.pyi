@@ -1,3 +1,4 @@
+from ._formula import formula as formula
 from ._markers import markers as markers
 from ._performance import confusion as confusion
 from ._performance import performance as performance

@@ -1,9 +1,12 @@
+from ._classifiers.centroids import NearestCentroids as NearestCentroids
 from ._classifiers.knn import KNN as KNN
+from ._classifiers.ridge import Ridge as Ridge
 from ._classifiers.svm import LinearSVM as LinearSVM
 from ._classifiers.template import CorrelationTemplate as CorrelationTemplate
 from ._classifiers.voting import WeightedVoting as WeightedVoting
 from ._predictor.predictor import Predictor as Predictor
 from ._recipe import Recipe as Recipe
+from ._risk.cox import RidgeCox as RidgeCox
 from ._som import SelfOrganizingMap as SelfOrganizingMap
 from ._steps.basic import Clip as Clip
 from ._steps.basic import DepthNormalizer as DepthNormalizer
@@ -13,7 +16,11 @@ from ._steps.basic import Standardize as Standardize
 from ._steps.basic import VariationFilter as VariationFilter
 from ._steps.batches import BatchCenter as BatchCenter
 from ._steps.combat import ComBat as ComBat
+from ._steps.depth import SizeFactorNormalizer as SizeFactorNormalizer
 from ._steps.normalizers import ChipRescaler as ChipRescaler
 from ._steps.normalizers import Imputer as Imputer
 from ._steps.normalizers import QuantileNormalizer as QuantileNormalizer
+from ._steps.normalizers import RankNormalizer as RankNormalizer
+from ._steps.panel import CtValues as CtValues
+from ._steps.panel import ReferenceGeneNormalizer as ReferenceGeneNormalizer
 from ._steps.selector import S2NSelector as S2NSelector

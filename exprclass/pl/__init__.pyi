@@ -1,14 +1,18 @@
 from ._batch_effect import batch_effect as batch_effect
+from ._calibration import calibration as calibration
 from ._calls import sample_votes as sample_votes
 from ._calls import vote as vote
+from ._compare import compare as compare
 from ._consensus import consensus as consensus
 from ._consensus import consensus_cdf as consensus_cdf
+from ._discover import discover as discover
 from ._hclust import hclust as hclust
 from ._markers import markers as markers
 from ._neighborhood import neighborhood as neighborhood
 from ._performance import call_rate as call_rate
 from ._performance import confusion as confusion
 from ._performance import sweep as sweep
+from ._roc import roc as roc
 from ._signature import signature as signature
 from ._som import som as som
 from ._som import som_profiles as som_profiles
@@ -18,3 +22,4 @@ from ._survival import survival as survival
 from ._validate_classes import class_gap as class_gap
 from ._validate_classes import pair_strengths as pair_strengths
 from ._validate_classes import random_classes as random_classes
+from ._volcano import volcano as volcano
