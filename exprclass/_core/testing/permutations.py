@@ -15,8 +15,8 @@ _DRAW = 128
 class Permutations:
     """Relabellings other than the observed one, shuffled within `strata`.
 
-    Samples that share one of the `units`, such as a patient, keep a common label. Permutation number i is the same
-    however the job is cut into blocks.
+    The `units` are patients, say. Those whose samples have one label swap it as wholes; in the others, the labels
+    are shuffled among the unit's own samples. Permutation number i is the same however the job is cut into blocks.
     """
 
     def __init__(
@@ -28,17 +28,12 @@ class Permutations:
         units: np.ndarray | None = None,
     ) -> None:
         n_perms = check_count("n_perms", n_perms, 0)
-        _, first, self._unit = np.unique(
-            np.arange(len(labels)) if units is None else units, return_index=True, return_inverse=True
-        )
-        self._labels, self._seed = labels[first], seed
-        strata = np.zeros(len(first), dtype=int) if strata is None else strata[first]
-        members = (np.flatnonzero(strata == stratum) for stratum in np.unique(strata))
-        self._strata = [places for places in members if np.ptp(self._labels[places]) > 0]
+        self._unit, self._labels, self._strata = _exchangeable(labels, strata, units)
+        self._seed = seed
         if n_perms and not self._strata:
             raise ValueError(
                 "The strata leave nothing to permute: each holds samples of one class only, so class and stratum "
-                "cannot be told apart in these samples. Leave strata= out, or add samples that break the tie."
+                "cannot be told apart in these samples. Pass strata=None, or add samples that break the tie."
             )
         log_total = sum(_log_arrangements(self._labels[places]) for places in self._strata)
         self.exact = n_perms > 0 and log_total < log(n_perms + 1.5)
@@ -81,13 +76,42 @@ class Permutations:
 
 
 def empirical_p(observed: float | np.ndarray, null: np.ndarray) -> float:
-    """Give the share of figures, the observed one among them, that reach it but for rounding."""
+    """Give the share of values, the observed one among them, that reach it but for rounding."""
     return float((np.sum(null >= observed - 1e-12) + 1) / (len(null) + 1))
 
 
 def varies_within(labels: np.ndarray, strata: np.ndarray) -> bool:
     """Tell whether any stratum holds two labels. If none does, there is nothing to permute within them."""
     return np.unique(np.stack([labels, strata]), axis=1).shape[1] > len(np.unique(strata))
+
+
+def crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the combinations of two arrays of codes, none of which is negative."""
+    return np.unique(first.astype(np.int64) * (int(second.max()) + 1) + second, return_inverse=True)[1]
+
+
+def log_arrangements(labels: np.ndarray, strata: np.ndarray | None, units: np.ndarray | None) -> float:
+    """Give the natural log of the number of labellings that `Permutations` draws from."""
+    _, labels, groups = _exchangeable(labels, strata, units)
+    return sum(_log_arrangements(labels[places]) for places in groups)
+
+
+def _exchangeable(
+    labels: np.ndarray, strata: np.ndarray | None, units: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Give each sample's block (what moves as one), the blocks' labels, and the sets of blocks that swap labels."""
+    blocks = np.arange(len(labels))
+    strata = np.zeros(len(labels), dtype=int) if strata is None else strata
+    if units is not None:
+        _, first, units = np.unique(units, return_index=True, return_inverse=True)
+        mixed = np.isin(units, units[labels != labels[first][units]])
+        strata = crossed(np.where(mixed, units + 1, 0), strata)
+        _, first, blocks = np.unique(
+            np.where(mixed, len(first) + blocks, units), return_index=True, return_inverse=True
+        )
+        labels, strata = labels[first], strata[first]
+    members = (np.flatnonzero(strata == stratum) for stratum in np.unique(strata))
+    return blocks, labels, [places for places in members if np.ptp(labels[places]) > 0]
 
 
 def _log_arrangements(labels: np.ndarray) -> float:

@@ -1,169 +1,205 @@
-"""Find out from an object's own records whether its classes have leaked into its values or its genes."""
+"""Find out, from an object's records and from its values, whether the outcome has leaked into what is tested."""
 
-from collections.abc import Iterator, Mapping
-from numbers import Integral
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from anndata import AnnData
-from scipy.special import bdtrc
 
-from ..._core.messages import counted, spelled
-from ..._store.encoding import attributes, decode, is_encoded
-from ..._store.history import preprocessing_calls
-from ..._store.inputs import categories
+from ..._core.design.confounding import correction_of
+from ..._core.design.picking import association
+from ..._core.design.preview import preview
+from ..._core.matrix import Matrix
+from ..._core.messages import counted
+from ..._store.expression import Expression
+from ..._store.inputs import categories, stored_values
 from ..._store.run import Run
-from ...models._classifiers.base import Classifier
-from ...models._predictor.predictor import Predictor
+from .design import confounded_batches
+from .design_columns import batch_names, corrections
+from .leak_records import clustering_behind, picked_by, tells_classes
 
 OUTSIDE = "genes chosen outside the folds"
-_FEW_GENES = 100
-# Genes count as picked from a ranking if this share of them lies near its top, and chance cannot explain that.
-_MOST, _NEAR, _CHANCE = 0.9, 0.25, 1e-4
-_RANKING_TOOLS = ("tl.s2n", "tl.rfe", "tl.stability", "tl.vote", "tl.classify", "tl.signature")
-_ROUNDING = 1e-9
+_PANEL_GENES = 100
+_IF_FIXED = "If they were fixed before these samples' outcomes were seen, say so with fixed_genes=True"
 
 
-def check_leaks(run: Run, genes: pd.Index, tested: np.ndarray, model: Classifier) -> list[str]:
-    """Refuse figures on the masked samples that the records show to be flattered, and note those that might be."""
-    notes = []
-    if (covariate := class_in_combat(run)) is not None:
-        _refuse(
-            run,
-            f"These values were corrected by ComBat with {covariate!r} as a covariate, so each sample's class has "
-            f"leaked into its own values, and predicting {run.params['groupby']!r} from them would flatter even noise. "
-            "Take an object or a layer with the uncorrected values, and correct inside the folds: "
-            "recipe=[ec.models.ComBat(batch)].",
-        )
-        notes.append("values corrected with the classes outside the folds, so the figures are optimistic")
-    sources = dict(_picked_by(run, genes))
-    if source := next((name for name, used in sources.items() if (used & tested).any()), None):
-        _refuse(
-            run,
-            f"These {counted(len(genes), 'gene')} are the top of {source}, which ranked them with the classes of "
-            "the very samples to be tested, so that even noise would look predictable. Pass all genes, and let "
-            "n_genes= choose inside each fold. If the genes were ranked on the training samples alone, score only "
-            "the others: ec.tl.classify(..., train=..., cv=None).",
-        )
-        notes.append(f"{OUTSIDE}, by {source} on the tested samples, so the figures are optimistic")
-    elif sources or run.params.get("mask_var") is not None or len(genes) <= 2 * _n_chosen(model):
-        notes.append(f"{OUTSIDE}: the figures hold only if the tested samples' classes had no part in that choice")
-    return notes
+@dataclass(frozen=True)
+class Leaks:
+    """What stands against a result. Each text is a clause without a full stop."""
+
+    notes: tuple[str, ...] = ()
+    """Caveats, which the run has been told. They belong with the model too."""
+    withheld: str | None = None
+    """Why no verdict or p-value may be given, and how to get a valid one."""
+
+    def __or__(self, other: "Leaks") -> "Leaks":
+        return Leaks(self.notes + other.notes, self.withheld or other.withheld)
 
 
-def _refuse(run: Run, message: str) -> None:
-    if not run.params.get("allow_leak"):
-        anyway = " allow_leak=True goes on regardless, and marks the result." if "allow_leak" in run.params else ""
-        raise ValueError(message + anyway)
+def find_leaks(
+    run: Run,
+    data: Expression,
+    outcome: np.ndarray,
+    *,
+    tested: np.ndarray | None = None,
+    train: np.ndarray | None = None,
+    n_chosen: int | None = None,
+    fixed_genes: bool = False,
+    allow_leak: bool = False,
+    predicts: bool = True,
+) -> Leaks:
+    """Look for leaks, and add the notes to the run. A tool that `predicts` refuses those that are on record.
 
-
-def _n_chosen(model: Classifier) -> int:
-    count = getattr(model, "n_genes", None)
-    return int(count) if isinstance(count, Integral) else _FEW_GENES
-
-
-def _tells_classes(run: Run, name: Any) -> bool:
-    """Tell whether a column is the classes under test, a copy of them, or a coarser or finer division."""
-    groupby = run.params["groupby"]
-    if name == groupby or not isinstance(name, str) or name not in run.adata.obs:
-        return name == groupby
-    codes = np.stack([categories(run.adata, column).codes for column in (name, groupby)])
-    codes = codes[:, (codes >= 0).all(axis=0)]
-    levels = [len(np.unique(row)) for row in codes]
-    return min(levels) > 1 and 3 * max(levels) <= codes.shape[1] and np.unique(codes, axis=1).shape[1] == max(levels)
+    `outcome` holds class codes (-1 for none), or numbers as floats, along the samples of `data`. `tested` masks those
+    whose outcome is scored, and `train` those that are learned from: by default all. `n_chosen` is the number of genes
+    that the model chooses itself.
+    """
+    known = ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
+    tested = known if tested is None else tested & known
+    if not tested.any():
+        return Leaks()
+    check = _Check(run, data, outcome, tested, known if train is None else train & known, predicts, allow_leak)
+    leaks = check.clusters() | check.corrected_values() | check.picked_genes(n_chosen, fixed_genes)
+    run.notes += leaks.notes
+    return leaks
 
 
 def class_in_combat(run: Run) -> str | None:
-    """Name the covariate by which ComBat let the classes into this layer's values, if it did."""
-    for call in preprocessing_calls(run.adata):
-        if call["params"].get("layer") != run.params.get("layer"):
-            continue
-        steps = [step["description"] for step in call.get("steps", ()) if isinstance(step["description"], Mapping)]
-        corrections = [step["params"] for step in steps if step["class"] == "ComBat"]
-        for params in corrections + ([call["params"]] if call["function"] == "pp.combat" else []):
-            given = params.get("covariates") or []
-            for name in [given] if isinstance(given, str) else given:
-                if _tells_classes(run, name):
-                    return name
+    """Name the covariate by which ComBat let the classes into this layer's values, or into those that it copies."""
+    layer = run.params.get("layer")
+    for correction in corrections(run.adata):
+        name = next((name for name in correction.covariates if tells_classes(run, name)), None)
+        if name is not None and (correction.layer == layer or _same_values(run, correction.layer, layer)):
+            return name
     return None
 
 
-def _picked_by(run: Run, genes: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
-    """Name each stored ranking by these classes of which the genes are the top, with the samples that it used."""
-    adata = run.adata
-    for key, entry in adata.uns.items():
-        if is_encoded(entry):
-            facts = attributes(entry)
-            if facts.get("function") not in _RANKING_TOOLS or facts["n_genes_in_object"] <= len(genes):
-                continue
-            tool, params, rankings = facts["function"], facts["params"], _rankings(entry)
-        elif isinstance(entry, Mapping) and {"names", "scores", "params"} <= entry.keys():
-            tool, params, rankings = "rank_genes_groups", {"groupby": entry["params"].get("groupby")}, _scanpys(entry)
-        else:
-            continue
-        if _tells_classes(run, params["groupby"]) and any(_are_top(genes, *ranking) for ranking in rankings):
-            yield f"{tool} (uns[{key!r}])", _samples_used(adata, params)
+@dataclass(frozen=True, eq=False)
+class _Check:
+    run: Run
+    data: Expression
+    outcome: np.ndarray
+    tested: np.ndarray
+    train: np.ndarray
+    predicts: bool
+    allow_leak: bool
 
+    def clusters(self) -> Leaks:
+        if (source := clustering_behind(self.run)) is None:
+            return Leaks()
+        return Leaks(
+            ("the classes are clusters of these same values, which tell them apart even in noise",),
+            f"the classes {source}, and clusters always differ in the values that made them. "
+            f"ec.tl.validate_classes(adata, {self.run.params['groupby']!r}) tests whether they are real",
+        )
 
-def _samples_used(adata: AnnData, params: Mapping[str, Any]) -> np.ndarray:
-    """Mask the samples whose class a call is known to have used."""
-    used = np.ones(adata.n_obs, dtype=bool)
-    for given in (params.get("mask_obs"), params.get("train")):
-        values = np.asarray(adata.obs.get(given, ()) if isinstance(given, str) else given)
-        if given is not None:
-            used &= values.astype(bool) if values.shape == used.shape else False
-    if params.get("groups") is not None:
-        named = [spelled(group) for group in np.atleast_1d(params["groups"])]
-        used &= np.isin([spelled(label) for label in adata.obs[params["groupby"]]], named)
-    return used
+    def corrected_values(self) -> Leaks:
+        if self.outcome.dtype.kind == "f" or self.run.params.get("groupby") is None:
+            return Leaks()
+        note = "values corrected with the classes as a covariate, so the results are optimistic"
+        uncorrected = "Take an object or a layer with the uncorrected values, and "
+        if self.predicts and (covariate := class_in_combat(self.run)) is not None:
+            batch = next(step.batch for step in corrections(self.run.adata) if covariate in step.covariates)
+            self._refuse(
+                f"These values were corrected by ComBat with {covariate!r} as a covariate, so each sample's class has "
+                f"leaked into its own values, and predicting {self.run.params['groupby']!r} from them would flatter "
+                f"even noise. {uncorrected}correct inside the folds: recipe=[ec.models.ComBat({batch!r})]."
+            )
+            return Leaks((note,))
+        if (batch := self._batch_removed_within_classes()) is None:
+            return Leaks()
+        advice = (
+            f"{uncorrected}correct inside the folds: recipe=[ec.models.ComBat({batch!r})]"
+            if self.predicts
+            else f"{uncorrected}adjust in the test: ec.tl.markers(..., covariates={batch!r})"
+        )
+        reason = (
+            f"within each class the batches of obs[{batch!r}] differ less than chance allows, as after a correction "
+            f"with the classes as a covariate, which makes even noise follow them. {advice}"
+        )
+        return Leaks((note,), None if self.allow_leak else reason)
 
+    def picked_genes(self, n_chosen: int | None, fixed_genes: bool) -> Leaks:
+        genes = self.data.x.genes
+        these = f"these {counted(len(genes), 'gene')}" if len(genes) > 1 else "the values of this gene"
+        all_genes = "Pass all genes" + (", and let n_genes= choose inside each fold" if self.predicts else "")
+        sources = dict(picked_by(self.run, genes))
+        tested = self.data.in_object(self.tested)
+        if source := next((name for name, used in sources.items() if (used & tested).any()), None):
+            if not self.predicts:
+                reason = f"{these} are the top of {source}, which ranked them on the same samples. {all_genes}"
+                return Leaks((f"genes picked by {source} on the same samples, so their scores are inflated",), reason)
+            self._refuse(
+                f"{these.capitalize()} are the top of {source}, which ranked them with the outcomes of the very "
+                f"samples to be tested, so that even noise would look predictable. {all_genes}. If the genes were "
+                "ranked on the training samples alone, score only the others: ec.tl.classify(..., train=..., cv=None)."
+            )
+            return Leaks((f"{OUTSIDE}, by {source} on the tested samples, so the metrics are optimistic",))
+        if fixed_genes:
+            self.run.remarks.append("The genes were fixed beforehand, as fixed_genes=True states.")
+            return Leaks()
+        if self._look_picked(n_chosen):
+            note = "the genes look picked by the outcome, which would make the results optimistic"
+            reason = (
+                f"{these} look picked by the outcome, and so picked even noise would pass. {all_genes}. {_IF_FIXED}"
+            )
+            return Leaks((f"{OUTSIDE}: {note}" if self.predicts else note,), None if self.allow_leak else reason)
+        chosen = sources or self.run.params.get("mask_var") is not None or len(genes) <= 2 * (n_chosen or _PANEL_GENES)
+        if chosen and self.predicts:
+            return Leaks((f"{OUTSIDE}: the metrics hold only if the tested samples had no part in that choice",))
+        return Leaks()
 
-def _rankings(entry: Mapping[str, Any]) -> Iterator[tuple[pd.Index, int]]:
-    """Yield each order, best first, in which a user may have read a result's genes, and how many it chose from.
-
-    Constant genes come last in all of them, and any filter drops those, so they do not count.
-    """
-    result = decode(entry)
-    by_gene = {
-        name: pd.DataFrame(variable.values, result.indexes["gene"]).dropna()
-        for name, variable in result.items()
-        if variable.dims[:1] == ("gene",) and name in ("score", "p_value", "gene_rank", "frequency")
-    }
-    if "score" in by_gene:
-        varies = by_gene["score"].any(axis=1)
-        yield from _orders(by_gene["score"][varies], (1, -1))
-        if "p_value" in by_gene:
-            yield from _orders(by_gene["p_value"][varies], (1,))
-    if (ranks := by_gene.get("gene_rank")) is not None:
-        yield from _orders(ranks[ranks.min(axis=1) <= result.attrs.get("n_varying_genes", len(ranks))], (1,))
-    if (shares := by_gene.get("frequency")) is not None:
-        yield shares[0][shares[0] > 0].sort_values(ascending=False).index, len(shares)
-    if "model" in entry:
-        model = Predictor.from_dataset(decode(entry["model"]))
-        if (markers := model.markers) is not None:
-            sizes = markers.get("score", markers["weight"]).abs().groupby(markers["gene"].to_numpy()).max()
-            varies = sizes > _ROUNDING * sizes.max()
-            yield sizes[varies].sort_values(ascending=False).index, len(model._classifier_genes) - (~varies).sum()
-
-
-def _scanpys(entry: Mapping[str, Any]) -> Iterator[tuple[pd.Index, int]]:
-    names, scores = pd.DataFrame(entry["names"]), pd.DataFrame(entry["scores"])
-    table = pd.DataFrame({group: scores[group].groupby(names[group]).first() for group in names})
-    yield from _orders(table[table.any(axis=1)], (1, -1))
-
-
-def _orders(table: pd.DataFrame, signs: tuple[int, ...]) -> Iterator[tuple[pd.Index, int]]:
-    """Order the genes by each column, by their best value, and by their best place in any column; lowest first."""
-    sides = [table * sign for sign in signs]
-    for values in [*sides, *([pd.concat(sides, axis=1, ignore_index=True)] if len(sides) > 1 else [])]:
-        for keys in (*(values[name] for name in values), values.min(axis=1), values.rank().min(axis=1)):
-            yield keys.dropna().sort_values(kind="stable").index, len(table)
-
-
-def _are_top(genes: pd.Index, order: pd.Index, n_ranked: int) -> bool:
-    if len(genes) >= n_ranked:
+    def _look_picked(self, n_chosen: int | None) -> bool:
+        is_panel = self.data.x.shape[1] <= max(_PANEL_GENES, 2 * (n_chosen or 0))
+        for values, outcome in self._views():
+            found = association(values, outcome)
+            if found.piled_up or (found.none_unrelated and self.predicts):
+                return True
+            if (found.none_unrelated or (is_panel and found.mostly_significant)) and not found.beyond_picking:
+                return True
         return False
-    depth = min(len(order), int(_MOST * (len(genes) + _NEAR * (n_ranked - len(genes)))))
-    n_near = int(order[:depth].isin(genes).sum())
-    return n_near >= _MOST * len(genes) and bdtrc(n_near - 1, len(genes), depth / n_ranked) < _CHANCE
+
+    def _views(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the values on each scale, and in each set of samples, on which genes may have been picked."""
+        seen, own = preview(self.data.x), self.train & self.tested
+        everyone = self.train | self.tested
+        for rows in [everyone] if (own == everyone).all() or not own.any() else [everyone, own]:
+            for values in [seen.values] if seen.logs is seen.values else seen:
+                yield (values, self.outcome) if rows.all() else (values[rows], self.outcome[rows])
+
+    def _batch_removed_within_classes(self) -> str | None:
+        rows = self.train | self.tested
+        labels = self.outcome[rows]
+        confounded = confounded_batches(self.run, batch_names(self.run.adata), self.data.in_object(rows), labels)
+        for name, batches in confounded.items():
+            if correction_of(preview(self.data.x).logs[rows], batches, labels) == "with classes":
+                return name
+        return None
+
+    def _refuse(self, message: str) -> None:
+        if not self.allow_leak:
+            offered = "allow_leak" in self.run.params
+            raise ValueError(
+                message + (" allow_leak=True goes on regardless, and marks the result." if offered else "")
+            )
+
+
+def _same_values(run: Run, first: str | None, second: str | None) -> bool:
+    """Tell whether two layers start with the same sample, as copies do."""
+    adata = run.adata
+    if (adata.X if first is None else adata.layers.get(first)) is None:
+        return False
+    row = np.arange(adata.n_obs) == 0
+    one, other = (Matrix.of(stored_values(adata, layer), rows=row).dense() for layer in (first, second))
+    return bool(np.allclose(one, other, rtol=1e-6, equal_nan=True))
+
+
+def check_leaks(run: Run, genes, tested, model) -> list[str]:  # type: ignore[no-untyped-def]  # noqa: ANN001
+    """Serve the callers that have not moved to `find_leaks`."""
+    x = Matrix.of(np.zeros((run.adata.n_obs, len(genes))), run.adata.obs_names, genes)
+    data = Expression.__new__(Expression)
+    vars(data).update(x=x, rows=np.ones(run.adata.n_obs, dtype=bool))
+    count = getattr(model, "n_genes", None)
+    labels = categories(run.adata, run.params["groupby"]).codes.astype(int)
+    allow = bool(run.params.get("allow_leak"))
+    find_leaks(run, data, labels, tested=tested, n_chosen=count if isinstance(count, int) else None, allow_leak=allow)
+    return []
