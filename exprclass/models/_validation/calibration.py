@@ -19,7 +19,7 @@ _NEWTON_STEPS = 30
 class Calibration(NamedTuple):
     """A softmax with one slope and an intercept a class, for each training set.
 
-    Every method takes the model's own decision values, (set, ..., class), from which ``offset`` has not been subtracted.
+    Every method takes the model's own decision values, (set, ..., class), before ``offset`` is subtracted.
     """
 
     offset: np.ndarray

@@ -1,0 +1,154 @@
+"""Class-balanced ridge regression on the classes, averaged over sets of genes, for a stack of labellings.
+
+Each fit minimises ``sum(w * (y - U g - Z b) ** 2) + penalty * unit * sum(b ** 2)``. The weights w make the classes count
+equally, y is 1 in a class and -1 outside, and the terms U (an intercept and any covariates) are not penalised. The unit
+is the samples' mean squared length after U is regressed out, so that one penalty suits any number of genes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..memory import require_memory
+from .standardized import Standardized
+
+PENALTY_ALL_GENES = 0.2
+PENALTY_CHOSEN_GENES = 0.5
+GENES_BY_WEIGHT = (15, 50, 150, 500)
+"""For each class, so many genes with the largest weights in the fit on all genes."""
+GENES_BY_DIFFERENCE = 5
+"""For each class, so many genes that differ most by themselves. These carry over best to another cohort."""
+_COLLINEAR = 1e-9
+
+
+class Problems(NamedTuple):
+    """What each labelling asks. Two classes make one problem, for the second class; more make one each."""
+
+    root_weights: np.ndarray
+    """(labelling, sample)"""
+    basis: np.ndarray
+    """(labelling, term, sample): orthonormal rows that span the weighted terms. Collinear terms leave rows of 0."""
+    to_terms: np.ndarray
+    """(labelling, term, term): turns coordinates in the basis into coefficients of the terms."""
+    explained: np.ndarray
+    """(labelling, problem, term): the coordinates of the weighted targets in the basis."""
+    residuals: np.ndarray
+    """(labelling, problem, sample): what the terms leave of the weighted targets."""
+
+    @classmethod
+    def of(cls, labels: np.ndarray, n_groups: int, terms: np.ndarray) -> "Problems":
+        """Set up labels (labelling, sample) with terms (sample, term) of a like scale."""
+        members = labels[:, None] == np.arange(n_groups)[:, None]
+        root_weights = np.sqrt(labels.shape[1] / n_groups / np.take_along_axis(members.sum(axis=2), labels, axis=1))
+        targets = np.where(members[:, 1:] if n_groups == 2 else members, 1, -1) * root_weights[:, None]
+        left, singular, basis = np.linalg.svd(terms.T * root_weights[:, None], full_matrices=False)
+        independent = singular > _COLLINEAR * singular[:, :1]
+        basis *= independent[..., None]
+        to_terms = _transposed(left) / np.where(independent, singular, np.inf)[..., None]
+        explained = targets @ _transposed(basis)
+        return cls(root_weights, basis, to_terms, explained, targets - explained @ basis)
+
+    def one(self, labelling: int) -> "Problems":
+        """Keep one labelling, as a stack of one."""
+        return Problems(*(values[labelling : labelling + 1] for values in self))
+
+
+class Fit(NamedTuple):
+    """The coefficients of each labelling and problem."""
+
+    genes: np.ndarray
+    """(labelling, problem, gene), for the standardised values."""
+    terms: np.ndarray
+    """(labelling, problem, term)"""
+
+
+def gene_scale(variance: np.ndarray) -> np.ndarray:
+    """Give what each gene is divided by: its SD plus the median SD, or infinity where its variance is 0 or NaN.
+
+    The median keeps genes that hardly vary, which are mostly noise, from counting as much as the others.
+    """
+    sd = np.sqrt(variance)
+    varies = sd > 0
+    return np.where(varies, sd + np.median(sd[varies]), np.inf) if varies.any() else np.full(len(sd), np.inf)
+
+
+def fit_ridge(z: Standardized, problems: Problems, n_genes: int | None) -> Fit:
+    """Fit the average over sets of genes or, given `n_genes`, one model on that many. The labellings share Z Z'."""
+    n_problems = problems.residuals.shape[1]
+    sums = z.combine(np.concatenate([problems.residuals, problems.basis], axis=1) * problems.root_weights[:, None])
+    differences, gene_coordinates = sums[:, :n_problems], sums[:, n_problems:]
+    weights = np.zeros_like(differences) if n_genes == 0 else _ridge(z, problems, PENALTY_ALL_GENES)
+    for labelling, own in enumerate(weights if n_genes != 0 else ()):
+        if n_genes is None:
+            gene_sets = _gene_sets(own, differences[labelling])
+        else:
+            gene_sets = [_leading(_ranked(own * differences[labelling], n_genes), n_genes)]
+            own.fill(0)
+        one = problems.one(labelling)
+        for genes in gene_sets:
+            own[:, genes] += _ridge(z.subset(genes), one, PENALTY_CHOSEN_GENES)[0]
+        own /= len(gene_sets) + (n_genes is None)
+    return Fit(weights, (problems.explained - weights @ _transposed(gene_coordinates)) @ problems.to_terms)
+
+
+def _gene_sets(weights: np.ndarray, differences: np.ndarray) -> list[np.ndarray]:
+    classes_a_problem = 2 if len(weights) == 1 else 1
+    by_weight = _ranked(weights, max(GENES_BY_WEIGHT) * classes_a_problem)
+    by_difference = _ranked(differences, GENES_BY_DIFFERENCE * classes_a_problem)
+    gene_sets = [np.unique(by_weight[:, : count * classes_a_problem]) for count in GENES_BY_WEIGHT]
+    return [*gene_sets, np.unique(by_difference)]
+
+
+def _ranked(scores: np.ndarray, count: int) -> np.ndarray:
+    """Give the genes (problem, place) with the largest absolute scores.
+
+    Scores are compared in single precision, and tied genes rank in their own order, so that rounding decides nothing.
+    """
+    ranked = []
+    for sizes in np.abs(scores).astype(np.float32):
+        last = max(len(sizes) - count, 0)
+        candidates = np.flatnonzero(sizes >= np.partition(sizes, last)[last])
+        ranked.append(candidates[np.argsort(-sizes[candidates], kind="stable")[:count]])
+    return np.array(ranked)
+
+
+def _leading(ranked: np.ndarray, count: int) -> np.ndarray:
+    """Let the problems take turns to name their next gene, until there are `count` different ones."""
+    turns = ranked.T.ravel()
+    return turns[np.sort(np.unique(turns, return_index=True)[1])[:count]]
+
+
+def _ridge(z: Standardized, problems: Problems, penalty: float) -> np.ndarray:
+    """Give the weights (labelling, problem, gene), solved among the samples or among the genes, whichever are fewer."""
+    n_samples, n_genes = z.shape
+    require_memory(
+        4 * 8 * min(z.shape) ** 2,
+        f"Ridge regression on {n_samples:,} samples and {n_genes:,} genes",
+        "Choose fewer genes with mask_var= or fewer samples with mask_obs=.",
+    )
+    root, basis = problems.root_weights[:, None], problems.basis
+    if n_samples <= n_genes:
+        gram = z.sample_gram * root
+        gram *= _transposed(root)
+        whole = np.einsum("lii->l", gram)
+        gram -= _transposed(basis) @ (basis @ gram)
+        gram -= (gram @ _transposed(basis)) @ basis
+        return z.combine(_solve(gram, whole, problems.residuals, penalty / n_samples) * root)
+    gram = np.array([z.gene_gram(own) for own in problems.root_weights])
+    whole, coordinates = np.einsum("lii->l", gram), z.combine(basis * root)
+    gram -= _transposed(coordinates) @ coordinates
+    return _solve(gram, whole, z.combine(problems.residuals * root), penalty / n_samples)
+
+
+def _solve(gram: np.ndarray, whole: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+    """Solve with `penalty` times the trace on the diagonal. `whole` is the trace before the terms were taken out."""
+    diagonal = np.einsum("lii->li", gram)
+    trace = diagonal.sum(axis=1)
+    # Where the terms explain the genes wholly, only rounding is left of them.
+    informative = trace > _COLLINEAR * whole
+    diagonal += np.where(informative, penalty * trace, 1)[:, None]
+    return _transposed(np.linalg.solve(gram, _transposed(right))) * informative[:, None, None]
+
+
+def _transposed(stack: np.ndarray) -> np.ndarray:
+    return stack.swapaxes(-1, -2)
