@@ -1,8 +1,8 @@
 """Class-balanced ridge regression on the classes, averaged over sets of genes, for a stack of labellings.
 
-Each fit minimises ``sum(w * (y - U g - Z b) ** 2) + penalty * unit * sum(b ** 2)``. The weights w make the classes count
-equally, y is 1 in a class and -1 outside, and the terms U (an intercept and any covariates) are not penalised. The unit
-is the samples' mean squared length after U is regressed out, so that one penalty suits any number of genes.
+Each fit minimises ``sum(w * (y - U g - Z b) ** 2) + penalty * unit * sum(b ** 2)``. The weights w make the classes
+count equally, y is 1 in a class and -1 outside, and the terms U (an intercept and any covariates) are not penalised.
+The unit is the samples' mean squared length after U is regressed out, so that one penalty suits any number of genes.
 """
 
 from typing import NamedTuple

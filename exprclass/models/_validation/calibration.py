@@ -13,7 +13,13 @@ LOWEST_THRESHOLD = 0.6
 """No sample is called below this balanced probability: ``max_error`` alone would bound only the average."""
 FEWEST_SAMPLES = 20
 """With fewer samples the threshold is not estimated, but fixed at ``1 - max_error``."""
-_NEWTON_STEPS = 30
+_DOUBT = 0.25
+"""This much of one sample a class counts for the other classes, which keeps the slope finite if none overlap."""
+_SHIFT_PENALTY = 2.0
+"""Holds the boundary near the midpoint of the classes' mean values, where few samples say otherwise."""
+_NEWTON_STEPS = 50
+_CONVERGED = 1e-3
+_ROUNDING = 1e-12
 
 
 class Calibration(NamedTuple):
@@ -66,32 +72,32 @@ def fit_calibration(scores: np.ndarray, labels: np.ndarray, *, max_error: float 
     # Classes come first, since NumPy is slow to reduce over a short last axis.
     values = np.array(np.moveaxis(scores, -1, 0), dtype=float, order="C")
     inside = np.isfinite(values).all(0)
-    values[:, ~inside] = 0
     member = labels == np.arange(len(values))[:, None]
-    sizes = inside @ member.T.astype(float)
-    weights = inside / np.maximum(sizes, 1)[:, labels]
-    weights /= np.maximum(weights.sum(1, keepdims=True), 1)
-    center = np.einsum("csn,sn->cs", values, weights)
-    values -= center[..., None]
+    sizes = member.astype(float) @ inside.T
+    shares = np.where(sizes.any(0), sizes, 1)
+    shares /= shares.sum(0)
 
-    # Platt's targets fall short of 0 and 1, so that classes which never overlap still give a finite slope.
-    doubt = (1 / (sizes + 2))[:, labels]
-    targets = np.where(member[:, None], 1 - doubt, doubt / (len(values) - 1))
-    slope = _slope(values, targets, weights)
+    values = np.where(inside, values, 0)
+    per_class = inside / np.maximum(sizes, 1)[labels].T
+    midpoint = np.einsum("csn,sn->cs", values, per_class) / np.maximum(np.count_nonzero(sizes, axis=0), 1)
+    values = (values - midpoint[..., None]) * inside
+    spread = np.abs(values).max(axis=(0, 2))
+    spread[spread <= _ROUNDING * np.abs(midpoint).max(0)] = np.inf
 
+    doubt = _DOUBT * per_class
+    present = sizes[..., None] > 0
+    targets = np.where(member[:, None], inside - doubt, doubt * present / np.maximum(present.sum(0) - 1, 1))
+    slope, shift = _logistic(values / spread[:, None], targets, inside, shares)
+    slope /= spread
+
+    intercept = shift - slope * midpoint
+    offset = midpoint - shift / np.where(slope > 0, slope, np.inf) if recenter else np.zeros_like(midpoint)
     threshold = np.zeros(len(slope))
     if max_error is not None:
-        winner = (values if recenter else values + center[..., None]).argmax(0)
-        probability = np.take_along_axis(_softmax(slope[:, None] * values, axis=0), winner[None], 0)[0]
-        threshold = _threshold(probability, winner != labels, inside, max_error)
-    shares = np.where(sizes.any(1, keepdims=True), sizes, 1)
-    return Calibration(
-        offset=center.T if recenter else np.zeros_like(sizes),
-        slope=slope,
-        intercept=-slope[:, None] * center.T,
-        threshold=threshold,
-        shares=shares / shares.sum(1, keepdims=True),
-    )
+        winner = (values + (midpoint - offset)[..., None]).argmax(0)
+        balanced = _softmax(slope[:, None] * values + shift[..., None], axis=0)
+        threshold = _threshold(np.take_along_axis(balanced, winner[None], 0)[0], winner != labels, inside, max_error)
+    return Calibration(offset.T, slope, intercept.T, threshold, shares.T)
 
 
 def _softmax(logits: np.ndarray, *, axis: int) -> np.ndarray:
@@ -99,19 +105,51 @@ def _softmax(logits: np.ndarray, *, axis: int) -> np.ndarray:
     return odds / odds.sum(axis, keepdims=True)
 
 
-def _slope(values: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Find the slope, 0 or more, with the least weighted log loss, by Newton's steps."""
-    wanted = np.einsum("csn,csn,sn->s", values, targets, weights)
-    slope = np.zeros(len(weights))
+def _logistic(
+    values: np.ndarray, targets: np.ndarray, inside: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit ``softmax(slope * values + shift + log(shares))`` to targets (class, set, sample), by Newton's steps.
+
+    Gives the slope (set,) and the shifts (class, set). Both are 0 where the values point the wrong way.
+    """
+    n_groups, n_sets = shares.shape
+    log_shares = np.log(np.maximum(shares, np.finfo(float).tiny))
+    observed = np.vstack([np.einsum("csn,csn->s", values, targets), targets.sum(2)])
+    penalty = np.r_[_ROUNDING, np.full(n_groups, _SHIFT_PENALTY)][:, None]
+    informative = observed[0] > np.einsum("csn,cs->s", values, shares)
+    best, step, lowest = np.zeros_like(observed), np.zeros_like(observed), np.full(n_sets, np.inf)
+    active, diagonal = informative.copy(), np.arange(n_groups + 1)
     for _ in range(_NEWTON_STEPS):
-        weighted = _softmax(slope[:, None] * values, axis=0) * values
-        mean = weighted.sum(0)
-        curvature = np.einsum("sn,sn->s", (weighted * values).sum(0) - mean**2, weights)
-        step = (wanted - np.einsum("sn,sn->s", mean, weights)) / np.where(curvature > 0, curvature, np.inf)
-        slope, before = np.maximum(slope + step, slope / 2), slope
-        if (np.abs(slope - before) <= 1e-3 * slope).all():
+        trial = best + step
+        logits = trial[0, :, None] * values + (trial[1:] + log_shares)[..., None]
+        largest = logits.max(0)
+        fitted = np.exp(logits - largest)
+        total = fitted.sum(0)
+        fitted *= inside / total
+        loss = ((np.log(total) + largest) * inside).sum(1) + ((penalty * trial / 2 - observed) * trial).sum(0)
+
+        weighted = fitted * values
+        means = np.concatenate([weighted.sum(0, keepdims=True), fitted])
+        expected = means.sum(2)
+        hessian = -means.transpose(1, 0, 2) @ means.transpose(1, 2, 0)
+        hessian[:, diagonal, diagonal] += (
+            np.vstack([np.einsum("csn,csn->s", weighted, values), expected[1:]]) + penalty
+        ).T
+        mixed = weighted.sum(2).T
+        hessian[:, 0, 1:] += mixed
+        hessian[:, 1:, 0] += mixed
+        gradient = observed - expected - penalty * trial
+        newton = np.linalg.solve(hessian, gradient.T[..., None])[..., 0].T
+
+        # A step that went too far is halved. A set that has converged keeps its last step, whatever the others need.
+        better = active & (loss <= lowest)
+        best, lowest = np.where(better, trial, best), np.where(better, loss, lowest)
+        step = np.where(better, newton, np.where(active, step / 2, step))
+        active &= ~better | ((gradient * newton).sum(0) > _CONVERGED)
+        if not active.any():
             break
-    return slope
+    best += step
+    return best[0], best[1:]
 
 
 def _threshold(probability: np.ndarray, wrong: np.ndarray, inside: np.ndarray, max_error: float) -> np.ndarray:
@@ -124,6 +162,6 @@ def _threshold(probability: np.ndarray, wrong: np.ndarray, inside: np.ndarray, m
     within[:, :-1] &= (probability[:, :-1] > probability[:, 1:]) | ~inside[:, 1:]
     lowest = np.where(within, probability, np.inf).min(1)
     # Where all calls together are within the bound, nothing speaks against a lower probability than any that was seen.
-    lowest[(within.any(1)) & (lowest <= np.where(inside, probability, np.inf).min(1))] = 0
+    lowest[within.any(1) & (lowest <= np.where(inside, probability, np.inf).min(1))] = 0
     estimated = np.isfinite(lowest) & (inside.sum(1) >= FEWEST_SAMPLES)
     return np.maximum(np.where(estimated, lowest, 1 - max_error), LOWEST_THRESHOLD)
