@@ -10,15 +10,15 @@ from anndata import AnnData
 
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed, spelled, suggestion
+from .._core.normalize.scale import AS_IS, JUDGED_SAMPLES, MIN_GENES, Scale, judge
 from .._core.padding import padded
 from ..models._recipe import Recipe, RecipeLike, as_recipe
-from ..models._steps.basic import DepthNormalizer, Log
+from ..models._steps.basic import GeneSubset, Log
+from ..models._steps.depth import SizeFactorNormalizer
+from ..models._treatment import Needs, records, treated, with_steps
 from .history import applied_steps
 from .inputs import Mask, categories, check_adata, check_unique, column, mask, stored_values
 from .run import Run
-
-AS_IS = "as_is"
-"""The recorded step by which the user vouches for values that look like raw counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,26 @@ class Expression:
     rows: np.ndarray
     """Which samples of the object these are, as a mask."""
     recipe: Recipe
-    """Checked against the values, and not applied yet."""
+    """The user's, completed for the values' scale, and not applied yet."""
     obs: pd.DataFrame | None
     """The annotations that the recipe needs, if any."""
     applied: list[dict[str, Any]]
     """The ``pp`` steps that the values have been through."""
+    scale: Scale
+    """Of the values as they are stored."""
+    all_genes: Matrix
+    """The stored values of these samples, whatever ``mask_var=`` chose."""
+
+    @property
+    def prepared_scale(self) -> Scale:
+        """The scale that the recipe leaves."""
+        return self.scale.after(records(self.recipe.named_steps))
+
+    @property
+    def chosen_genes(self) -> pd.Index:
+        """The genes that ``mask_var=`` chose. `x` holds the others too if the recipe normalises by them."""
+        subsets = [step.genes for _, step in self.recipe.named_steps if isinstance(step, GeneSubset)]
+        return self.x.genes[self.x.genes.isin(subsets[-1])] if subsets else self.x.genes
 
     def in_object(self, chosen: np.ndarray) -> np.ndarray:
         """Turn a mask of these samples into one of all the object's samples."""
@@ -68,47 +83,81 @@ def expression(
     mask_obs: Mask = None,
     mask_var: Mask = None,
     recipe: RecipeLike = None,
+    needs: Needs = "comparable",
     allow_counts: bool = False,
+    train: np.ndarray | None = None,
     run: Run | None = None,
 ) -> Expression:
-    """Check and take the values. Raw counts and a second log are refused. The `run` is told what is done to them."""
+    """Check and take the values, judge their scale, and complete the recipe so that it gives what the tool `needs`.
+
+    The scale is judged on the samples that `train` masks, by default all. The `run` is told what is done to them.
+    """
     values = stored_values(check_adata(adata), layer)
     check_unique(adata.obs_names, "sample")
     check_unique(adata.var_names, "gene")
     rows, columns = mask(adata, mask_obs, "mask_obs"), mask(adata, mask_var, "mask_var", "var")
     x = Matrix.of(values, adata.obs_names, adata.var_names, rows, columns)
-    steps = as_recipe(recipe)
-    head = x.head()
-    applied = applied_steps(adata, layer, head)
-    kinds = [step for _, step in steps.named_steps]
-    if any(isinstance(step, Log) for step in kinds) and any(step["name"] == "log" for step in applied):
+    all_genes = x if columns.all() else _lazily(values, adata, rows)
+    judged = _judged_rows(all_genes, None if train is None else train[rows])
+    applied = applied_steps(adata, layer, judged)
+    scale, steps = judge(judged, applied), as_recipe(recipe)
+    _refuse_second_log(steps, scale, applied, layer)
+    if recipe is not None and not steps.named_steps:
+        scale = replace(scale, level_set=True)
+    elif all(step["name"] != AS_IS for step in applied):
+        given = steps
+        steps, remarks = treated(given, scale, "counts" if allow_counts else needs)
+        if adata.n_vars < MIN_GENES:
+            remarks += _check_panel(given, steps, adata.n_vars)
+        if run is not None:
+            run.remarks += remarks
+    pairs = steps.named_steps
+    normalizing = [place for place, (_, step) in enumerate(pairs) if step.normalizes_depth]
+    if normalizing and not columns.all():
+        # A sample's depth is read from all its genes, so the mask comes after that.
+        pairs.insert(normalizing[-1] + 1, (GeneSubset.name, GeneSubset(x.genes.tolist())))
+        x, steps = Matrix.of(values, adata.obs_names, adata.var_names, rows), with_steps(steps, pairs)
+    needed = {name: column(adata, name)[rows] for name in steps.obs_columns}
+    return Expression(x, rows, steps, pd.DataFrame(needed) if needed else None, applied, scale, all_genes)
+
+
+def _lazily(values: Any, adata: AnnData, rows: np.ndarray) -> Matrix:
+    """Wrap all genes. An array is neither copied nor checked, since few of its values will be looked at."""
+    if type(values) is np.ndarray:
+        return Matrix(values, adata.obs_names[rows], adata.var_names, np.flatnonzero(rows))
+    return Matrix.of(values, adata.obs_names, adata.var_names, rows)
+
+
+def _judged_rows(x: Matrix, train: np.ndarray | None) -> np.ndarray:
+    """Read a few samples, spread over the first ones so that a large file is not read through."""
+    places = (np.arange(x.shape[0]) if train is None else np.flatnonzero(train))[: 8 * JUDGED_SAMPLES]
+    step = -(-len(places) // JUDGED_SAMPLES)
+    if x.resident and places[-1] == len(places) - 1:
+        return x.source[: len(places) : step]
+    return x.take(np.isin(np.arange(x.shape[0]), places[::step])).dense()
+
+
+def _refuse_second_log(recipe: Recipe, scale: Scale, applied: list[dict[str, Any]], layer: str | None) -> None:
+    asked = any(isinstance(step, Log) for _, step in recipe.named_steps)
+    if asked and not (scale.is_linear or scale.is_counts) and any(step["name"] == "log" for step in applied):
         raise ValueError(
             f"{'X' if layer is None else f'Layer {layer!r}'} has been logged already (see ec.get.history, or "
             "uns['log1p']), and this would take a second log. Leave the log or the recipe out, "
             "or start from the raw values."
         )
-    vouched = (recipe is not None and not kinds) or any(step["name"] == AS_IS for step in applied)
-    # Normalised values are not whole numbers. If the record says otherwise, the counts were put back since.
-    normalized = any(step.normalizes_depth for step in kinds) or any(step["name"] == "log" for step in applied)
-    if not (allow_counts or vouched or normalized) and are_counts(head):
-        raise ValueError(
-            "The values look like raw counts (non-negative integers, with zeros), and no normalisation is on record. "
-            "Differences in depth would pass for differences between classes. Pass recipe='counts', or "
-            "recipe=ec.Recipe() to take the values as they are; ec.pp.recipe(adata, ...) does either once for all."
-        )
-    if not columns.all() and any(isinstance(step, DepthNormalizer) for step in kinds):
-        raise ValueError(
-            "mask_var= would leave depth normalisation only the chosen genes to count. Normalise first, with "
-            "ec.pp.normalize_depth(adata), and leave that step out of the recipe."
-        )
-    needed = {name: column(adata, name)[rows] for name in steps.obs_columns}
-    return Expression(x, rows, steps, pd.DataFrame(needed) if needed else None, applied)
 
 
-def are_counts(block: np.ndarray) -> bool:
-    """Tell whether values are non-negative integers, with zeros. Most matrices fail in their first row."""
-    whole = all(not ((part < 0) | (part > np.floor(part))).any() for part in (block[:1], block))
-    return whole and bool((block == 0).any())
+def _check_panel(given: Recipe, used: Recipe, n_genes: int) -> list[str]:
+    """Size factors would erase what a few markers share: take them only when asked to, and say so."""
+    asked, taken = (any(isinstance(step, SizeFactorNormalizer) for _, step in r.named_steps) for r in (given, used))
+    advice = "Name genes that do not change, with recipe=ec.models.ReferenceGeneNormalizer([...])"
+    if taken and not asked:
+        raise ValueError(
+            f"The values look like raw counts, and {counted(n_genes, 'gene')} cannot tell a sample's depth from its "
+            f"class. {advice}; or pass recipe='counts' if most do not, or recipe=ec.Recipe() to take the values as "
+            "they are."
+        )
+    return [f"Size factors from {counted(n_genes, 'gene')} erase a change that most share. {advice}."] if taken else []
 
 
 def labelled(
@@ -140,7 +189,7 @@ def labelled(
     recoded = np.full(len(sizes) + 1, -1)
     recoded[chosen] = np.arange(len(chosen))
     labels = recoded[codes]
-    data = expression(adata, mask_obs=rows if predict else rows & (labels >= 0), **options)
+    data = expression(adata, mask_obs=rows if predict else rows & (labels >= 0), train=training, **options)
     names = np.array(classes.categories[chosen].tolist())
     names = names if names.dtype.kind in "biuf" else classes.categories[chosen].astype(str).to_numpy(dtype=object)
     dtype = (

@@ -1,13 +1,14 @@
 """The record of every call, and what it says of the scale of each layer."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from anndata import AnnData
 
-from ..models._predictor.profile import LARGEST_LOG
+from .._core.normalize.scale import LARGEST_LOG
 from .encoding import check_format, encode, is_encoded
 
 HISTORY_KEY = "exprclass"
@@ -16,8 +17,8 @@ HISTORY_KEY = "exprclass"
 def calls(adata: AnnData) -> list[dict[str, Any]]:
     """Give the records, oldest first: function, key, params, seed, versions and time.
 
-    The record of a ``pp`` call also has `steps` (each a name and a description) and `peak`, the largest value that
-    it left.
+    The record of a ``pp`` call also has `steps` (each a name and a description); `peak`, the largest value that it
+    left; and `log1p`, what it left in scanpy's ``uns["log1p"]``.
     """
     return [json.loads(line) for line in _lines(adata)]
 
@@ -35,21 +36,37 @@ def with_call(adata: AnnData, record: dict[str, Any]) -> dict[str, Any]:
 
 
 def applied_steps(adata: AnnData, layer: str | None, values: np.ndarray) -> list[dict[str, Any]]:
-    """Give the steps that a layer has been through, oldest first, scanpy's log of ``X`` included.
+    """Give the steps that a layer has been through, oldest first, scanpy's log included.
 
     `values` are some that the layer holds now. If the recorded steps cannot have left them, the user has put other
     values back since, and the record no longer counts.
     """
-    records = [call for call in preprocessing_calls(adata) if "steps" in call and call["params"].get("layer") == layer]
+    of_any_layer = [call for call in preprocessing_calls(adata) if "steps" in call]
+    records = [call for call in of_any_layer if call["params"].get("layer") == layer]
     if not records and "log1p" not in adata.uns:
         return []
     peak = np.fmax.reduce(values, axis=None)
     start = max((place for place, call in enumerate(records) if call["fresh"]), default=0)
     current = bool(records) and not peak > records[-1]["peak"] + 1e-6 * abs(records[-1]["peak"])
     steps = [step for call in records[start:] for step in call["steps"]] if current else []
-    if layer is None and "log1p" in adata.uns and peak < LARGEST_LOG and all(step["name"] != "log" for step in steps):
-        steps.append({"name": "log", "description": "scanpy.pp.log1p"})
+    entry = log1p_entry(adata)
+    if entry is None or peak >= LARGEST_LOG or not (values > np.floor(values)).any():
+        return steps
+    logged = any(step["name"] == "log" for step in steps)
+    # scanpy's entry does not say which layer it is about. It is news if our last call left another, or none.
+    known = of_any_layer[-1].get("log1p", entry if logged else None) if of_any_layer else None
+    if entry != known or (layer is None and not logged and not (current and entry["base"])):
+        params = {"base": entry["base"] or np.e, "offset": 1}
+        steps.append({"name": "log", "description": {"class": "Log", "params": params}, "by": "scanpy"})
     return steps
+
+
+def log1p_entry(adata: AnnData) -> dict[str, float | None] | None:
+    """Give scanpy's record of a log, if there is one. A base of None is the natural one."""
+    entry = adata.uns.get("log1p")
+    if not isinstance(entry, Mapping):
+        return None
+    return {"base": None if entry.get("base") is None else float(entry["base"])}
 
 
 def _lines(adata: AnnData) -> list[str]:

@@ -8,10 +8,12 @@ from scipy import sparse
 
 from .._core.matrix import Matrix
 from .._core.messages import counted
-from ..models._base import describe
+from .._core.normalize.scale import AS_IS, Scale
 from ..models._recipe import RecipeLike, as_recipe
 from ..models._steps.base import GeneFilter
-from .expression import AS_IS, expression
+from ..models._treatment import Needs, records
+from .expression import expression
+from .history import log1p_entry
 from .inputs import stored_values
 from .run import Run
 
@@ -21,9 +23,12 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
     adata = run.adata
     if adata.isbacked:
         raise ValueError("The values of a file-backed object stay as they are. Pass recipe= to the tool instead.")
-    steps = [step for _, step in as_recipe(recipe).named_steps]
+    asked = [step for _, step in as_recipe(recipe).named_steps]
+    keeps_scale = all(isinstance(step, GeneFilter) or step.name in ("clip", "impute") for step in asked)
+    needs: Needs = "counts" if keeps_scale else "levels"
+    data = expression(adata, run=run, layer=layer, recipe=recipe, needs=needs)
+    steps = [step for _, step in data.recipe.named_steps]
     only_filters = all(isinstance(step, GeneFilter) for step in steps)
-    data = expression(adata, run=run, layer=layer, recipe=recipe, allow_counts=only_filters)
     x = data.preprocessed().x
     kept = adata.var_names.isin(x.genes)
     if kept.sum() != x.shape[1]:
@@ -37,13 +42,22 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
         peak = x.reduce(lambda block, _: np.fmax.reduce(block, axis=None), np.fmax)
     else:
         peak = np.fmax.reduce(values.data if stays_sparse else values, axis=None, initial=-np.inf)
-    records = [{"name": step.name, "description": describe(step)} for step in steps]
-    records = records or [{"name": AS_IS, "description": None}]
+    done = records(data.recipe.named_steps) if asked else [{"name": AS_IS, "description": None}]
+    # From now on our record holds scanpy's log too, in its place among the steps.
+    by_scanpy = [{"name": step["name"], "description": step["description"]} for step in data.applied if "by" in step]
+    log1p = log1p_entry(adata)
+    if layer is None and not only_filters:
+        log1p = _for_scanpy(data.prepared_scale, log1p if data.prepared_scale.log_base == data.scale.log_base else None)
     summary = (
         f"{', '.join(map(repr, steps)) or 'values taken as they are'}; "
         f"kept {kept.sum():,} of {counted(len(kept), 'gene')}."
     )
-    target = run.commit({}, summary, steps=records, peak=float(peak), fresh=not data.applied)
+    fresh = len(data.applied) == len(by_scanpy)
+    target = run.commit({}, summary, steps=[*by_scanpy, *done], peak=float(peak), fresh=fresh, log1p=log1p)
+    if log1p is None:
+        target.uns.pop("log1p", None)
+    elif log1p != log1p_entry(target):
+        target.uns["log1p"] = log1p
     if not kept.all():
         # AnnData has no public way to subset in place; scanpy's filters call this too.
         target._inplace_subset_var(kept)
@@ -52,6 +66,11 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
     elif values is not None:
         target.layers[layer] = values
     return run.returned(target)
+
+
+def _for_scanpy(scale: Scale, standing: dict[str, float | None] | None) -> dict[str, float | None] | None:
+    """Give the ``uns["log1p"]`` by which scanpy's fold changes are right, or None if the values are no plain logs."""
+    return standing or ({"base": float(scale.log_base)} if scale.log_base > 1 else None)
 
 
 def _sparse_like(old: Any, x: Matrix) -> Any:

@@ -13,7 +13,8 @@ from .._core.matrix import Matrix
 from .._core.messages import listed, suggestion
 from ._base import rebuild
 from ._steps.base import ForeignStep, GeneFilter, Step
-from ._steps.basic import Clip, DepthNormalizer, Log, LowCountFilter, VariationFilter
+from ._steps.basic import Clip, Log, LowCountFilter, VariationFilter
+from ._steps.depth import RestoreCounts, SizeFactorNormalizer
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +73,11 @@ class Recipe(Step):
         """Give a standard recipe.
 
         ``"golub1999"`` clips to 100..16,000, filters by variation, ranks the genes there, and takes log10.
-        ``"counts"`` scales to counts per million, drops genes with few reads, and takes log2 of one more.
+        ``"counts"`` divides by DESeq2's size factors, drops genes with few reads, and takes log2 of one more.
         """
         recipes = {
             "golub1999": cls((Clip(), VariationFilter(), Log()), rank_after="filter_variation"),
-            "counts": cls((DepthNormalizer(), LowCountFilter(), Log(base=2, offset=1))),
+            "counts": cls((SizeFactorNormalizer(), LowCountFilter(min_samples=2), Log(base=2, offset=1))),
         }
         if name not in recipes:
             raise ValueError(f"There is no recipe {name!r}. {suggestion(name, recipes)}")
@@ -126,16 +127,17 @@ class Recipe(Step):
         pairs = self.named_steps
         ranking_step = self._check(pairs)
         self.steps_ = [clone(step) for _, step in pairs]
-        values = ranking = x
+        values = ranking = counts = x
         usable = None
         for place, step in enumerate(self.steps_):
             if isinstance(step, GeneFilter):
-                usable = step._fit_stack(_on_genes(x, values) if step.reads_input else values, train, usable)
+                usable = step._fit_stack(_on_genes(counts, values) if step.reads_input else values, train, usable)
             else:
                 rows = train[0] if step.learns else np.ones(train.shape[1], dtype=bool)
                 labels = None if y is None else y[rows]
                 step._fit(values.take(rows), labels, obs[rows] if obs is not None and step.obs_columns else None)
             values = step._apply(values, obs)
+            counts = values if isinstance(step, RestoreCounts) else counts
             ranking = values if place <= ranking_step else ranking
             usable = usable if len(train) > 1 else None
         return Prepared(values, _on_genes(ranking, values), usable)

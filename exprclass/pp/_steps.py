@@ -8,7 +8,8 @@ from .._store.docs import documented
 from .._store.preprocess import preprocess
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ..models._steps.basic import Clip, DepthNormalizer, Log, LowCountFilter, Standardize, VariationFilter
+from ..models._steps.basic import Clip, Log, LowCountFilter, Standardize, VariationFilter
+from ..models._steps.depth import DepthNormalizer, SizeFactorNormalizer
 
 
 @documented
@@ -19,7 +20,7 @@ def recipe(adata: AnnData, recipe: RecipeLike, *, layer: str | None = None, copy
     ----------
     recipe
         ``"golub1999"``, ``"counts"`` or a :class:`~exprclass.Recipe`. The empty ``ec.Recipe()`` changes nothing,
-        and records that values which look like raw counts are to be taken as they are.
+        and records that the values are to be taken as they are from now on, whatever they look like.
 
     Returns
     -------
@@ -97,7 +98,13 @@ def filter_variation(
 
 @documented
 def filter_low_counts(
-    adata: AnnData, *, min_count: float = 10, min_fraction: float = 0.1, layer: str | None = None, copy: bool = False
+    adata: AnnData,
+    *,
+    min_count: float = 10,
+    min_fraction: float = 0.1,
+    min_samples: int | None = 2,
+    layer: str | None = None,
+    copy: bool = False,
 ) -> AnnData | None:
     """Keep the genes with enough reads in enough samples. Call it on the raw counts.
 
@@ -106,7 +113,10 @@ def filter_low_counts(
     min_count
         The reads that a gene needs in a sample.
     min_fraction
-        The share of samples in which it needs them. Keep it below the share of the smallest class.
+        The share of samples in which it needs them.
+    min_samples
+        So many samples are enough if they have five times the mean count of the others, which keeps the markers of
+        a small class. None for no such exception.
 
     Returns
     -------
@@ -117,14 +127,14 @@ def filter_low_counts(
     >>> adata = ec.datasets.simulate(counts=True)
     >>> ec.pp.filter_low_counts(adata, min_count=20)
     """
-    return preprocess(Run("pp.filter_low_counts", locals()), LowCountFilter(min_count, min_fraction), layer)
+    return preprocess(Run("pp.filter_low_counts", locals()), LowCountFilter(min_count, min_fraction, min_samples), layer)
 
 
 @documented
 def log(
     adata: AnnData, base: float = 10, *, offset: float = 0, layer: str | None = None, copy: bool = False
 ) -> AnnData | None:
-    """Take logarithms. A second log, and a log of raw counts, are refused.
+    """Take logarithms. Raw counts are divided by size factors first, and a second log is not taken.
 
     Parameters
     ----------
@@ -135,7 +145,7 @@ def log(
 
     Returns
     -------
-    None, or the copy. Replaces ``X`` or the layer.
+    None, or the copy. Replaces ``X`` or the layer. For ``X`` it writes the base to ``uns["log1p"]``, for scanpy.
 
     Examples
     --------
@@ -193,3 +203,22 @@ def normalize_depth(
     1000000
     """
     return preprocess(Run("pp.normalize_depth", locals()), DepthNormalizer(total), layer)
+
+
+@documented
+def normalize_size_factors(adata: AnnData, *, layer: str | None = None, copy: bool = False) -> AnnData | None:
+    """Divide each sample's counts by its size factor, which gives DESeq2's normalised counts.
+
+    Unlike a total, a size factor is not moved by a few genes that take many of the reads. See
+    :class:`~exprclass.models.SizeFactorNormalizer`.
+
+    Returns
+    -------
+    None, or the copy. Replaces ``X`` or the layer.
+
+    Examples
+    --------
+    >>> adata = ec.datasets.simulate(counts=True)
+    >>> ec.pp.normalize_size_factors(adata)
+    """
+    return preprocess(Run("pp.normalize_size_factors", locals()), SizeFactorNormalizer(), layer)

@@ -1,5 +1,6 @@
-"""The basic steps: clip, filters, log, standardisation and depth normalisation."""
+"""The basic steps: clip, filters, log and standardisation."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -9,11 +10,14 @@ from ..._core.kernel.extremes import extremes
 from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.matrix import Matrix
-from ..._core.options import check_choice, check_range
+from ..._core.messages import counted, listed
+from ..._core.options import check_choice, check_count, check_range
 from ..._core.stages import CellError
 from .base import GeneFilter, Step
+from .depth import DepthNormalizer  # noqa: F401
 
 _FLATTENED = 0.95
+_SWITCHED_ON = 5
 
 
 class Clip(Step):
@@ -24,6 +28,11 @@ class Clip(Step):
     low, high
         The floor and the ceiling; None for no limit. The defaults are Golub's, for linear Affymetrix intensities.
         Limits that put over 95% of the values on one of them are refused.
+
+    Examples
+    --------
+    >>> ec.models.Clip(20, 1000).fit_transform([[-5, 300, 4000]]).tolist()
+    [[20.0, 300.0, 1000.0]]
     """
 
     name = "clip"
@@ -66,6 +75,11 @@ class VariationFilter(GeneFilter):
         The maximum minus the minimum must exceed this.
     inclusive
         Also keep a gene that just reaches a limit, as GenePattern's PreprocessDataset does.
+
+    Examples
+    --------
+    >>> ec.models.VariationFilter().fit([[100, 100], [200, 900]]).keep_.tolist()
+    [False, True]
     """
 
     name = "filter_variation"
@@ -101,21 +115,75 @@ class LowCountFilter(GeneFilter):
     min_count
         The reads that a gene needs in a sample.
     min_fraction
-        The share of samples in which it needs them. Keep it below the share of the smallest class.
+        The share of samples in which it needs them.
+    min_samples
+        So many samples are enough if the gene is switched on in them: if they have five times the mean count of the
+        others. That keeps the markers of a small class without a look at the classes. None for no such exception.
+
+    Examples
+    --------
+    >>> counts = [[50, 0, 3]] * 38 + [[50, 80, 11]] * 2
+    >>> ec.models.LowCountFilter(min_samples=2).fit(counts).keep_.tolist()
+    [True, True, False]
     """
 
     name = "filter_low_counts"
     reads_input = True
 
-    def __init__(self, min_count: float = 10, min_fraction: float = 0.1) -> None:
+    def __init__(self, min_count: float = 10, min_fraction: float = 0.1, min_samples: int | None = None) -> None:
         self.min_count = min_count
         self.min_fraction = min_fraction
+        self.min_samples = min_samples
 
     def _keep(self, x: Matrix, train: np.ndarray) -> np.ndarray:
         min_count = check_range("min_count", self.min_count, 0, np.inf)
         needed = check_range("min_fraction", self.min_fraction, 0, 1) * train.sum(axis=1, keepdims=True)
         weights = train.astype(np.float32)
-        return x.reduce(lambda block, span: weights[:, span] @ (block >= min_count), np.add) >= needed - 1e-9
+        reached = x.reduce(lambda block, span: weights[:, span] @ (block >= min_count), np.add)
+        keep = reached >= needed - 1e-9
+        if self.min_samples is None:
+            return keep
+        enough = reached >= check_count("min_samples", self.min_samples)
+        if (rare := (enough & ~keep).any(axis=0)).any():
+
+            def reads(block: np.ndarray, span: slice) -> np.ndarray:
+                return train[:, span] @ np.where([block >= min_count, block < min_count], block, 0)
+
+            high, low = x.take(columns=rare).reduce(reads, np.add)
+            others = train.sum(axis=1, keepdims=True) - reached[:, rare]
+            keep[:, rare] |= enough[:, rare] & (high * others >= _SWITCHED_ON * low * reached[:, rare])
+        return keep
+
+
+class GeneSubset(GeneFilter):
+    """Keep the named genes. Tools use it for ``mask_var=``, after a step that must see all genes.
+
+    Parameters
+    ----------
+    genes
+        Their names.
+
+    Examples
+    --------
+    >>> adata = ec.datasets.simulate()
+    >>> ec.pp.recipe(adata, [ec.models.QuantileNormalizer(), ec.models.GeneSubset(adata.var_names[:20])])
+    >>> adata.n_vars
+    20
+    """
+
+    name = "subset_genes"
+
+    def __init__(self, genes: Sequence[str] = ()) -> None:
+        self.genes = genes
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"GeneSubset({counted(len(self.genes), 'gene')})"
+
+    def _keep(self, x: Matrix, train: np.ndarray) -> np.ndarray:
+        keep = x.genes.isin(self.genes)
+        if not keep.any():
+            raise ValueError(f"None of the chosen genes is there: {listed(self.genes)}.")
+        return np.tile(keep, (len(train), 1))
 
 
 class Log(Step):
@@ -127,6 +195,11 @@ class Log(Step):
         The base.
     offset
         Added first: 1 for counts.
+
+    Examples
+    --------
+    >>> ec.models.Log(2, offset=1).fit_transform([[0, 1, 3]]).tolist()
+    [[0.0, 1.0, 2.0]]
     """
 
     name = "log"
@@ -164,6 +237,11 @@ class Standardize(Step):
     ----------
     axis
         ``"var"`` for genes, with the mean and SD of the training samples; ``"obs"`` for samples.
+
+    Examples
+    --------
+    >>> ec.models.Standardize().fit([[1], [3], [5]]).transform([[7]]).tolist()
+    [[2.0]]
     """
 
     name = "standardize"
@@ -198,35 +276,3 @@ def _mean_and_scale(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Give each gene's mean and sample SD; the SD is 1 where there is none."""
     _, (mean,), (variance,) = set_moments(Kernel(x), np.ones((1, x.shape[0])))
     return mean, np.sqrt(np.where(variance > 0, variance, 1))
-
-
-class DepthNormalizer(Step):
-    """Scale each sample's counts to a common total. It needs no other sample, so it works on a single new one.
-
-    Parameters
-    ----------
-    total
-        The total: a million gives counts per million.
-    """
-
-    name = "normalize_depth"
-    learns = False
-    keeps_zeros = True
-    mixes_genes = True
-    normalizes_depth = True
-
-    def __init__(self, total: float = 1e6) -> None:
-        self.total = total
-
-    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
-        if not self.total > 0:
-            raise ValueError(f"total must be above 0, not {self.total!r}.")
-
-    def _transform(self, block: np.ndarray) -> np.ndarray:
-        if (negative := block < 0).any():
-            raise CellError("Depth normalisation needs counts, and there is a negative value at {where}.", negative)
-        depth = block.sum(axis=1, keepdims=True)
-        depth = np.nansum(block, axis=1, keepdims=True) if np.isnan(depth).any() else depth
-        if not depth.all():
-            raise CellError("A sample without any reads cannot be normalised; leave it out ({where}).", depth == 0)
-        return block * (self.total / depth)

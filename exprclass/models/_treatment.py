@@ -1,0 +1,123 @@
+"""The treatment that values of each scale get by default: steps added to a recipe, or left out of it."""
+
+from typing import Literal, NamedTuple
+
+from .._core.normalize.scale import Record, Scale
+from ._base import describe
+from ._recipe import Recipe
+from ._steps.base import GeneFilter, Step
+from ._steps.basic import Clip, Log, LowCountFilter, Standardize
+from ._steps.depth import DepthNormalizer, RestoreCounts, SizeFactorNormalizer
+
+Needs = Literal["counts", "levels", "comparable", "logs", "centered"]
+"""What a caller needs of the values. Each of the last three includes the one before it.
+
+``"counts"``: nothing; counts may stay counts. ``"levels"``: counts normalised and logged, without losing a gene.
+``"comparable"``: the "counts" recipe for counts. ``"logs"``: skewed values logged. ``"centered"``: genes centred.
+"""
+NamedSteps = list[tuple[str, Step]]
+
+_FOR_COUNTS = (SizeFactorNormalizer, DepthNormalizer, LowCountFilter)
+_AS_THEY_ARE = "recipe=ec.Recipe() takes them as they are"
+
+
+class Treatment(NamedTuple):
+    """A recipe that suits the values, with sentences on what was changed in it."""
+
+    recipe: Recipe
+    remarks: list[str]
+
+
+def records(steps: NamedSteps) -> list[Record]:
+    """Give steps as the history holds them."""
+    return [{"name": step.name, "description": describe(step)} for _, step in steps]
+
+
+def treated(recipe: Recipe, scale: Scale, needs: Needs) -> Treatment:
+    """Complete a recipe for values of this scale. One that suits them comes back as it is."""
+    given = recipe.named_steps
+    steps, remarks = _without_second_log(given, scale)
+    if scale.is_counts:
+        steps, remarks = _for_counts(given, scale, needs)
+    left = scale.after(records(steps))
+    if left.skewed and left.kind == "linear" and (needs in ("logs", "centered") or _wants_logs(steps)):
+        log = _named(*([Clip(left.floor, None)] if left.floor or not left.certain else []), Log(2, left.offset))
+        place = _place_of_log(steps)
+        steps = [*steps[:place], *log, *steps[place:]]
+        floor = f", raised to at least {left.floor:g}" if left.floor else " plus 1"
+        remarks.append(f"The values are linear and skewed, so this used log2 of them{floor}; {_AS_THEY_ARE}.")
+    if needs == "centered" and left.kind != "centered":
+        steps = [*steps, *_named(Standardize())]
+        remarks.append(f"The genes are not centred, so each was standardised on the training samples; {_AS_THEY_ARE}.")
+    if not remarks:
+        return Treatment(recipe, [])
+    return Treatment(with_steps(recipe, steps), remarks)
+
+
+def with_steps(recipe: Recipe, steps: NamedSteps) -> Recipe:
+    """Give the recipe with other steps. It ranks genes where it did, if that step is still there."""
+    dropped = recipe.rank_after in dict(recipe.named_steps) and recipe.rank_after not in dict(steps)
+    listed = [step if name == step.name else (name, step) for name, step in steps]
+    return Recipe(listed, None if dropped else recipe.rank_after)
+
+
+def _named(*steps: Step) -> NamedSteps:
+    return [(step.name, step) for step in steps]
+
+
+def _has(steps: NamedSteps, kind: type | tuple[type, ...]) -> bool:
+    return any(isinstance(step, kind) for _, step in steps)
+
+
+def _wants_logs(steps: NamedSteps) -> bool:
+    return any(step.name == "normalize_to_reference_genes" for _, step in steps)
+
+
+def _place_of_log(steps: NamedSteps) -> int:
+    """Find where a log belongs: after the last step that is meant for linear values."""
+    linear = {"clip", "filter_variation", "rescale_chips", "restore_counts"}
+    places = [place for place, (_, step) in enumerate(steps) if step.name in linear or isinstance(step, _FOR_COUNTS)]
+    return max(places, default=-1) + 1
+
+
+def _without_second_log(steps: NamedSteps, scale: Scale) -> tuple[NamedSteps, list[str]]:
+    """Leave out what makes sense only before a log. Clip and the variation filter refuse logs by themselves."""
+    unfit = [pair for pair in steps if isinstance(pair[1], (Log, *_FOR_COUNTS))]
+    if scale.is_linear or not scale.certain or not unfit or _has(steps, RestoreCounts):
+        return steps, []
+    if scale.kind == "centered" and not _has(steps, _FOR_COUNTS):
+        return steps, []
+    return [pair for pair in steps if pair not in unfit], [
+        f"The values are {scale} already, so {', '.join(name for name, _ in unfit)} did not run. If they are "
+        "linear after all, say so first with ec.pp.recipe(adata, ec.Recipe())."
+    ]
+
+
+def _for_counts(steps: NamedSteps, scale: Scale, needs: Needs) -> tuple[NamedSteps, list[str]]:
+    """Put before the steps whatever part of the "counts" recipe they lack."""
+    normalized, logged = any(step.normalizes_depth for _, step in steps), _has(steps, Log)
+    if any(step.name in ("ct_values", "restore_counts") for _, step in steps):
+        return steps, []
+    if needs == "counts" and not (normalized or logged):
+        return _without_second_log(steps, scale)
+    first: list[Step] = []
+    done = []
+    if (scale.kind == "log_counts" or scale.offset) and (logged or not normalized or _has(steps, _FOR_COUNTS)):
+        first.append(RestoreCounts(scale.log_base if scale.kind == "log_counts" else None, scale.offset))
+        done.append("turned back into counts")
+    if not normalized:
+        first.append(SizeFactorNormalizer())
+        done.append("divided by size factors")
+    if not (normalized or logged):
+        if needs != "levels" and not _has(steps, GeneFilter):
+            first.append(Recipe.named("counts").named_steps[1][1])
+            done.append("filtered")
+        place = _place_of_log(steps)
+        steps = [*steps[:place], *_named(Log(2, 1)), *steps[place:]]
+        done.append("logged (log2 of 1 more)")
+    if not done:
+        return steps, []
+    what = "counts plus 1" if scale.kind == "counts" and scale.offset else scale
+    how = " and ".join(filter(None, [", ".join(done[:-1]), done[-1]]))
+    remark = f"The values look like {what}, so they were {how}, as in the 'counts' recipe; {_AS_THEY_ARE}."
+    return [*_named(*first), *steps], [remark]
