@@ -13,11 +13,13 @@ _FEW_READS = 20
 _EQUAL_TOTALS, _EQUAL_LEVELS = 0.02, 0.06
 
 
-def count_offset(ordered: np.ndarray) -> float | None:
-    """Give what was added to sorted values that are counts, 0 or 1. None if they are not whole, or have a floor."""
+def count_offset(block: np.ndarray, ordered: np.ndarray) -> float | None:
+    """Give what was added to counts, 0 or 1. None if the values are not whole, have a floor, or vary too little."""
     at_lowest = np.searchsorted(ordered, ordered[0], side="right")
     inner = ordered[at_lowest : np.searchsorted(ordered, ordered[-1])]
     if not len(inner) or np.mean(inner == np.floor(inner)) < _WHOLE_SHARE or _has_floor(ordered):
+        return None
+    if ordered[0] > 1 and _steadier_than_counts(block):
         return None
     return float(ordered[0] == 1 and at_lowest >= np.count_nonzero(inner == 2))
 
@@ -64,6 +66,12 @@ def shows_counting_noise(rows: np.ndarray, block: np.ndarray, log_base: float | 
         return False
     totals = np.nansum(rows if log_base is None else np.expm1(rows * np.log(log_base)), axis=1)
     return bool(totals.std() > _EQUAL_TOTALS * totals.mean())
+
+
+def _steadier_than_counts(block: np.ndarray) -> bool:
+    """Tell whether the lowest genes vary clearly less than counting alone would make them, as rounded RMA values do."""
+    lowest = block[:, np.argsort(block.mean(axis=0))[: block.shape[1] // 5]]
+    return len(block) > 3 and bool(np.median(lowest.var(axis=0, ddof=1) / lowest.mean(axis=0)) < 0.6)
 
 
 def _has_floor(ordered: np.ndarray, lowest: float | None = None) -> bool:

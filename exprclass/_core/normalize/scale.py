@@ -135,7 +135,7 @@ def _of_values(rows: np.ndarray, block: np.ndarray, ordered: np.ndarray, *, norm
         if low == 0 and peak > 0 and (ordered == np.floor(ordered)).all():
             return Scale("counts", certain=True)
         if many and peak > LARGEST_LOG and not normalized:
-            if (offset := count_offset(ordered)) is not None:
+            if (offset := count_offset(block, ordered)) is not None:
                 return Scale("counts", certain=True, offset=offset)
             if low == 0 and shows_counting_noise(rows, block):
                 return Scale("counts", certain=True)

@@ -260,6 +260,8 @@ class Standardize(Step):
         """A sample's mean depends on its genes."""
         return self.axis == "obs"
 
+    sets_level = mixes_genes  # type: ignore[assignment]
+
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
         check_choice("axis", self.axis, ("var", "obs"))
         if self.learns:

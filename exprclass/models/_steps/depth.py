@@ -45,6 +45,7 @@ class SizeFactorNormalizer(Step):
     keeps_zeros = True
     mixes_genes = True
     normalizes_depth = True
+    sets_level = True
     state: ClassVar = {"reference": ("gene",)}
 
     def size_factors(self, X: np.ndarray) -> np.ndarray:
@@ -84,6 +85,7 @@ class DepthNormalizer(Step):
     keeps_zeros = True
     mixes_genes = True
     normalizes_depth = True
+    sets_level = True
 
     def __init__(self, total: float = 1e6) -> None:
         self.total = total

@@ -1,4 +1,4 @@
-"""Steps that bring one sample at a time to a stored reference: quantiles, chip rescaling and imputation."""
+"""Steps that bring one sample at a time to a stored reference: quantiles, ranks, chip rescaling and imputation."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ from .base import Step
 
 _MIN_REGRESSED = 3
 _RANKED_VALUES = 2**17
+_THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
 
 
 class QuantileNormalizer(Step):
@@ -47,6 +48,8 @@ class QuantileNormalizer(Step):
     name = "normalize_quantiles"
     mixes_genes = True
     normalizes_depth = True
+    sets_level = True
+    any_scale = True
     state: ClassVar = {"quantiles": ("quantile",)}
 
     def __init__(self, reference: Sequence[float] | np.ndarray | None = None) -> None:
@@ -78,6 +81,62 @@ class QuantileNormalizer(Step):
         values = self.quantiles_[below] + (places - below) * np.diff(self.quantiles_, append=0)[below] * (below < last)
         values[missing] = np.nan
         return values
+
+
+class RankNormalizer(Step):
+    """Replace each value by its rank within the sample, as a share of the genes that the sample has.
+
+    Any rising change of a sample's values leaves its ranks as they are, so a model on ranks takes a single sample
+    from another platform: counts, TPM or array logs. Ties share their mean rank. If genes are absent, the ranks are
+    moved to where the others stood among all genes in training, so a panel of mostly high genes is not pulled down.
+
+    Attributes
+    ----------
+    mean_, sd_
+        The mean and SD of each gene's rank in the training samples.
+
+    References
+    ----------
+    Warnat, Eils and Brors (2005), Cross-platform analysis of cancer microarray data improves gene expression based
+    classification of phenotypes. BMC Bioinformatics 6, 265. doi:10.1186/1471-2105-6-265
+
+    Examples
+    --------
+    >>> ec.models.RankNormalizer().fit_transform([[0, 0, 500, 20], [2.5, 3.1, 9.0, 6.2]]).tolist()
+    [[0.25, 0.25, 0.875, 0.625], [0.125, 0.375, 0.875, 0.625]]
+    """
+
+    name = "normalize_ranks"
+    mixes_genes = True
+    normalizes_depth = True
+    sets_level = True
+    any_scale = True
+    state: ClassVar = dict.fromkeys(("mean", "sd"), ("gene",))
+
+    def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
+        shares = x.map(lambda block: np.concatenate(_by_few_rows(_rank_shares, block)))
+        _, (self.mean_,), (variance,) = set_moments(Kernel(shares), np.ones((1, x.shape[0])))
+        self.sd_ = np.sqrt(np.nan_to_num(variance))
+
+    def _transform(self, block: np.ndarray) -> np.ndarray:
+        shares, known = np.concatenate(_by_few_rows(_rank_shares, block)), ~np.isnan(self.mean_)
+        present = ~np.isnan(block) & known
+        partial = np.flatnonzero((present != known).any(axis=1) & present.any(axis=1))
+        if not len(partial):
+            return shares
+        # Three points stand for the ranks that a gene takes in training.
+        points = (self.mean_[:, None] + self.sd_[:, None] * _THREE_POINTS).ravel()
+        order = np.argsort(points)[: 3 * known.sum()]
+        for row in partial:
+            places = np.flatnonzero(present[row, order // 3])
+            among_present, among_all = (np.arange(len(places)) + 0.5) / len(places), (places + 0.5) / len(order)
+            shares[row] = np.interp(shares[row], among_present, among_all)
+        return shares
+
+
+def _rank_shares(block: np.ndarray) -> np.ndarray:
+    ranked = rank_rows(block)
+    return (ranked.ranks + 0.5) / np.maximum(ranked.counts, 1)[:, None]
 
 
 def _by_few_rows(function: Callable[[np.ndarray], np.ndarray], block: np.ndarray) -> list[np.ndarray]:
@@ -120,6 +179,7 @@ class ChipRescaler(Step):
     """
 
     name = "rescale_chips"
+    sets_level = True
     mixes_genes = True
     state: ClassVar = {"baseline": ("gene",)}
 

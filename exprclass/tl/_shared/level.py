@@ -1,6 +1,7 @@
 """The samples' overall level, where nothing shows that it was evened out: a finding must not rest on it alone."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import fdtrc
@@ -9,7 +10,9 @@ from ..._core.matrix import Matrix
 from ..._core.normalize.ranks import row_quantiles
 from ..._core.normalize.scale import MIN_GENES, Scale
 from ..._core.normalize.size_factors import median_ratios
-from ..._store.expression import Labelled
+from ..._store.expression import Expression, Labelled
+
+Data = TypeVar("Data", bound=Expression)
 
 NOTE = "the samples' overall level follows the classes, as a difference in depth or brightness would"
 """What a tool says when a finding does not hold without the level."""
@@ -30,6 +33,12 @@ def without_level(data: Labelled) -> Labelled | None:
         levels = sample_levels(data.all_genes, data.scale, n_genes)
         if not _p_value(levels[data.train], data.labels[data.train]) < limit:
             return None
+    return at_one_level(data, levels)
+
+
+def at_one_level(data: Data, levels: np.ndarray | None = None) -> Data:
+    """Give the data with every sample at one level, whatever the level follows."""
+    levels = sample_levels(data.all_genes, data.scale) if levels is None else levels
     return replace(data, x=_leveled(data.x, levels, data.scale))
 
 
