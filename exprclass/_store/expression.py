@@ -98,7 +98,7 @@ def expression(
     rows, columns = mask(adata, mask_obs, "mask_obs"), mask(adata, mask_var, "mask_var", "var")
     x = Matrix.of(values, adata.obs_names, adata.var_names, rows, columns)
     all_genes = x if columns.all() else _lazily(values, adata, rows)
-    judged = _judged_rows(all_genes, None if train is None else train[rows])
+    judged = judged_rows(all_genes, None if train is None else train[rows])
     applied = applied_steps(adata, layer, judged)
     scale, steps = judge(judged, applied), as_recipe(recipe)
     _refuse_second_log(steps, scale, applied, layer)
@@ -128,7 +128,7 @@ def _lazily(values: Any, adata: AnnData, rows: np.ndarray) -> Matrix:
     return Matrix.of(values, adata.obs_names, adata.var_names, rows)
 
 
-def _judged_rows(x: Matrix, train: np.ndarray | None) -> np.ndarray:
+def judged_rows(x: Matrix, train: np.ndarray | None = None) -> np.ndarray:
     """Read a few samples, spread over the first ones so that a large file is not read through."""
     places = (np.arange(x.shape[0]) if train is None else np.flatnonzero(train))[: 8 * JUDGED_SAMPLES]
     step = -(-len(places) // JUDGED_SAMPLES)
@@ -155,7 +155,7 @@ def _check_panel(given: Recipe, used: Recipe, n_genes: int) -> list[str]:
         raise ValueError(
             f"The values look like raw counts, and {counted(n_genes, 'gene')} cannot tell a sample's depth from its "
             f"class. {advice}; or pass recipe='counts' if most do not, or recipe=ec.Recipe() to take the values as "
-            "they are."
+            "they are. ec.pp.recipe(adata, ...) does any of these once for all."
         )
     return [f"Size factors from {counted(n_genes, 'gene')} erase a change that most share. {advice}."] if taken else []
 

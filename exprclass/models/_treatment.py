@@ -12,7 +12,7 @@ from ._steps.depth import DepthNormalizer, RestoreCounts, SizeFactorNormalizer
 Needs = Literal["counts", "levels", "comparable", "logs", "centered"]
 """What a caller needs of the values. Each of the last three includes the one before it.
 
-``"counts"``: nothing; counts may stay counts. ``"levels"``: counts normalised and logged, without losing a gene.
+``"counts"``: nothing; counts may stay counts. ``"levels"``: linear counts normalised and logged, without losing a gene.
 ``"comparable"``: the "counts" recipe for counts. ``"logs"``: skewed values logged. ``"centered"``: genes centred.
 """
 NamedSteps = list[tuple[str, Step]]
@@ -98,7 +98,7 @@ def _for_counts(steps: NamedSteps, scale: Scale, needs: Needs) -> tuple[NamedSte
     normalized, logged = any(step.normalizes_depth for _, step in steps), _has(steps, Log)
     if any(step.name in ("ct_values", "restore_counts") for _, step in steps):
         return steps, []
-    if needs == "counts" and not (normalized or logged):
+    if not (normalized or logged) and (needs == "counts" or (needs == "levels" and scale.kind == "log_counts")):
         return _without_second_log(steps, scale)
     first: list[Step] = []
     done = []

@@ -28,7 +28,7 @@ def shown_values(
     adata: AnnData, layer: str | None, rows: np.ndarray, recipe: Recipe, kept: pd.Index, genes: pd.Index
 ) -> np.ndarray:
     """Put the values (sample, gene) on the recipe's scale. Its filters are not fitted again: they leave `kept`."""
-    data = expression(adata, layer=layer, mask_obs=rows, allow_counts=True)
+    data = expression(adata, layer=layer, mask_obs=rows, needs="counts")
     steps = [
         step
         for _, step in recipe.named_steps

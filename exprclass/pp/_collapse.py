@@ -13,16 +13,20 @@ from scipy import sparse
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.normalize.collapse import CHOOSING, COMBINING, Links, agreed, choose, combine
+from .._core.normalize.scale import judge
 from .._core.options import check_choice
 from .._store.docs import documented
-from .._store.expression import are_counts
+from .._store.expression import judged_rows
+from .._store.history import applied_steps
 from .._store.inputs import column, stored_values
 from .._store.run import Run
 from ..models._predictor.matching import as_name
+from ..models._steps.depth import RestoreCounts
 
 GeneTable: TypeAlias = str | pd.Series | pd.DataFrame | Mapping[Any, Any] | None
 
 _BETWEEN_GENES = re.compile(r"\s*(?:///|;)\s*")
+_SYMBOL = re.compile(r"(gene[ _.]?)?symbol", re.IGNORECASE)
 _NO_GENE = ("", "-", "--", "---", "NA", "N/A")
 
 
@@ -44,11 +48,13 @@ def collapse_probes(
     ----------
     by
         Each probe's gene: a column of ``var``, a Series or dictionary keyed by probe, or a table of two columns, probe
-        and gene. By default, columns of the same name are merged.
+        and gene; or a GPL annotation or chip file as ``ec.read`` gives it, whose gene symbols are used. By default,
+        columns of the same name are merged.
     method
-        ``"mean"``, ``"sum"``, ``"median"`` or ``"max"`` of a gene's probes, within each sample. ``"auto"`` sums raw
-        counts and takes the mean of anything else. ``"max_mean"`` and ``"max_variance"`` keep the one probe that is
-        highest, or varies most, in ``X``; they look at all samples, and may choose another probe in another study.
+        ``"mean"``, ``"sum"``, ``"median"`` or ``"max"`` of a gene's probes, within each sample. ``"auto"`` sums what
+        comes from reads (counts, whole, estimated or logged, and TPM) and takes the mean of anything else.
+        ``"max_mean"`` and ``"max_variance"`` keep the one probe that is highest, or varies most, in ``X``; they look
+        at all samples, and may choose another probe in another study.
     ambiguous
         What to do with a probe of several genes, given in several rows or as ``"A /// B"``: ``"drop"`` it, count it for
         the ``"first"``, or for ``"all"``.
@@ -81,14 +87,15 @@ def collapse_probes(
     used = Links(choose(x, links, method), np.arange(len(names))) if method in CHOOSING else links
     kept = used.probes[used.starts]
     slots = [] if method in CHOOSING else [None, *filter(None, adata.layers)]
-    values = {layer: _collapsed(adata, layer, links, method) for layer in slots}
+    collapsed = {layer: _collapsed(adata, layer, links, method) for layer in slots}
     var = _annotations(adata.var, used, names).assign(n_probes=links.sizes)
     lost = (
         [] if method in CHOOSING else [f"{slot}[{key!r}]" for slot in ("varm", "varp") for key in getattr(adata, slot)]
     )
     n_ambiguous = sum(len(genes) > 1 for genes in found) if ambiguous == "drop" else 0
     dropped = [f"{found.count([]):,} without a gene", f"{n_ambiguous:,} with several", *lost]
-    summary = f"{counted(adata.n_vars, 'probe')} became {counted(len(names), 'gene')}, by {_resolved(method, x)}"
+    how = collapsed[None][1] if collapsed else method
+    summary = f"{counted(adata.n_vars, 'probe')} became {counted(len(names), 'gene')}, by {how}"
     target = run.commit({}, f"{summary}; dropped {', '.join(dropped)}.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique")
@@ -98,7 +105,7 @@ def collapse_probes(
         target.varm, target.varp = {}, {}
     target.var_names = var.index
     target.var = var
-    for layer, matrix in values.items():
+    for layer, (matrix, _) in collapsed.items():
         if layer is None:
             target.X = matrix
         else:
@@ -112,6 +119,9 @@ def _genes_of_probes(adata: AnnData, by: GeneTable) -> list[list[str]]:
     if isinstance(by, str):
         return [_genes_in(entry) for entry in column(adata, by, "var")]
     if isinstance(by, pd.DataFrame):
+        symbols = [title for title in by if _SYMBOL.fullmatch(str(title))]
+        if symbols and not pd.api.types.is_integer_dtype(by.index) and by.index.isin(adata.var_names).any():
+            by = by[symbols[:1]]
         if by.shape[1] not in (1, 2):
             raise ValueError(f"by= has the columns {listed(by.columns)}. Pass just two: the probe, and then its gene.")
         by = by.iloc[:, -1].set_axis(by.index if by.shape[1] == 1 else by.iloc[:, 0])
@@ -148,18 +158,34 @@ def _link(found: list[list[str]], ambiguous: str, probes: pd.Index) -> tuple[pd.
     return names, Links(np.array(positions)[order], codes[order])
 
 
-def _resolved(method: str, x: Matrix) -> str:
-    return method if method != "auto" else "sum" if are_counts(x.head()) else "mean"
-
-
-def _collapsed(adata: AnnData, layer: str | None, links: Links, method: str) -> Any:
+def _collapsed(adata: AnnData, layer: str | None, links: Links, method: str) -> tuple[Any, str]:
+    """Give a layer's new values, and the method that made them."""
     old = stored_values(adata, layer)
     if old.dtype.kind not in "biuf":
         labels = np.asarray(old)
-        return np.where(agreed(labels, links), labels[:, links.probes[links.starts]], "")
+        return np.where(agreed(labels, links), labels[:, links.probes[links.starts]], ""), method
     x = Matrix.of(old, adata.obs_names, adata.var_names)
-    new = combine(x, links, _resolved(method, x))
-    return sparse.csr_matrix(new) if sparse.isspmatrix(old) else new
+    new, method = (combine(x, links, method), method) if method != "auto" else _by_scale(adata, layer, x, links)
+    if sparse.issparse(old):
+        new = sparse.csr_matrix(new) if sparse.isspmatrix(old) else sparse.csr_array(new)
+    return new, method
+
+
+def _by_scale(adata: AnnData, layer: str | None, x: Matrix, links: Links) -> tuple[Any, str]:
+    """Sum reads and their shares, which a gene's transcripts split among them. Average what each probe measures."""
+    if layer == "length":
+        return combine(x, links, "mean"), "mean"
+    judged = judged_rows(x)
+    scale = judge(judged, applied_steps(adata, layer, judged))
+    if scale.kind == "log_counts" or (scale.kind == "counts" and scale.offset):
+        restore = RestoreCounts(None if scale.is_linear else scale.log_base, scale.offset)
+        sums = combine(restore._apply(x, None), links, "sum") + scale.offset
+        return sums if scale.is_linear else np.log(sums) / np.log(scale.log_base), "the sum of their counts"
+    # Intensities are never exactly 0. The readers of quantifiers' files give the layers "tpm" and "length".
+    of_reads = scale.is_linear and np.fmin.reduce(judged, axis=None) == 0
+    quantified = layer in (None, "tpm") and "tpm" in adata.layers and not (scale.certain and not scale.is_linear)
+    method = "sum" if scale.is_counts or of_reads or quantified else "mean"
+    return combine(x, links, method), method
 
 
 def _annotations(var: pd.DataFrame, links: Links, names: pd.Index) -> pd.DataFrame:

@@ -118,7 +118,7 @@ def normalize_quantiles(
     run = Run("pp.normalize_quantiles", locals())
     if isinstance(reference, AnnData):
         learned = QuantileNormalizer()
-        learned._fit(expression(reference, allow_counts=True).x, None, None)
+        learned._fit(expression(reference, needs="counts").x, None, None)
         reference = learned.quantiles_
     return preprocess(run, QuantileNormalizer(reference), layer)
 

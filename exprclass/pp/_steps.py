@@ -127,7 +127,9 @@ def filter_low_counts(
     >>> adata = ec.datasets.simulate(counts=True)
     >>> ec.pp.filter_low_counts(adata, min_count=20)
     """
-    return preprocess(Run("pp.filter_low_counts", locals()), LowCountFilter(min_count, min_fraction, min_samples), layer)
+    return preprocess(
+        Run("pp.filter_low_counts", locals()), LowCountFilter(min_count, min_fraction, min_samples), layer
+    )
 
 
 @documented

@@ -37,15 +37,23 @@ def test_a_constant_gene_standardizes_to_zero():
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_array])
-def test_the_counts_recipe_is_filtered_log_cpm_in_the_same_container(container):
+def test_the_counts_recipe_is_filtered_log_normalised_counts_in_the_same_container(container):
     adata = ec.datasets.simulate(counts=True)
     counts = adata.X.astype(float)
     adata.X = container(adata.X)
     ec.pp.recipe(adata, "counts")
-    kept = (counts >= 10).mean(axis=0) >= 0.1
-    assert not kept.all()
+    kept = ec.datasets.simulate(counts=True).var_names.isin(adata.var_names)
+    logs = np.log(counts[:, counts.all(axis=0)])
+    factors = np.exp(np.median(logs - logs.mean(axis=0), axis=1))
+    assert kept[(counts >= 10).mean(axis=0) >= 0.1].all()
+    assert not kept[(counts >= 10).sum(axis=0) < 2].any()
     assert type(adata.X) is type(container(counts))
-    np.testing.assert_allclose(adata.to_df(), np.log2(counts / counts.sum(axis=1)[:, None] * 1e6 + 1)[:, kept])
+    np.testing.assert_allclose(adata.to_df(), np.log2(counts / factors[:, None] + 1)[:, kept])
+
+
+def taken_for_counts(adata, **options):
+    scored = ec.tl.s2n(adata, "group", copy=True, **options)
+    return "look like counts" in ec.get.result(scored, "s2n").attrs["summary"]
 
 
 def test_scale_is_recorded_by_layer():
@@ -54,8 +62,8 @@ def test_scale_is_recorded_by_layer():
     ec.pp.recipe(adata, "counts")
     with pytest.raises(ValueError, match="second log"):
         ec.pp.log(adata, offset=1)
-    with pytest.raises(ValueError, match="raw counts"):
-        ec.tl.s2n(adata, "group", layer="counts")
+    assert not taken_for_counts(adata)
+    assert taken_for_counts(adata, layer="counts")
     ec.pp.recipe(adata, "counts", layer="counts")
     assert adata.layers["counts"].max() < 20
 
@@ -65,19 +73,17 @@ def test_raw_values_put_back_are_raw_again():
     adata.layers["counts"] = adata.X.copy()
     ec.pp.recipe(adata, "counts")
     adata.X = adata.layers["counts"].copy()
-    with pytest.raises(ValueError, match="raw counts"):
-        ec.tl.s2n(adata, "group")
+    assert taken_for_counts(adata)
     ec.pp.recipe(adata, "counts")
     assert adata.X.max() < 20
 
 
-def test_counts_put_back_after_depth_normalisation_are_refused():
+def test_counts_put_back_after_depth_normalisation_are_counts_again():
     adata = ec.datasets.simulate(counts=True)
     counts = adata.X.copy()
     ec.pp.normalize_depth(adata)
     adata.X = counts
-    with pytest.raises(ValueError, match="raw counts"):
-        ec.tl.s2n(adata, "group")
+    assert taken_for_counts(adata)
 
 
 def test_scanpys_log_is_on_record():
@@ -92,8 +98,7 @@ def test_scanpys_log_is_on_record():
 
 def test_the_empty_recipe_takes_counts_as_they_are():
     adata = ec.datasets.simulate(counts=True)
-    with pytest.raises(ValueError, match="raw counts"):
-        ec.pp.log(adata, offset=1)
+    assert not taken_for_counts(adata, recipe=ec.Recipe())
     once = ec.tl.s2n(adata, "group", recipe=ec.Recipe(), copy=True)
     ec.pp.recipe(adata, ec.Recipe())
     ec.tl.s2n(adata, "group")

@@ -50,7 +50,7 @@ def refused(adata, call, message):
         ({}, {"key_added": "a/b"}, "without '/'"),
         ({"value": -np.inf}, {}, "infinite values, first at sample 'ALL_9335_B-cell'"),
         ({"value": -5}, {"recipe": [ec.models.Log()]}, "log of a negative number.*ALL_9335_B-cell"),
-        ({"value": 0}, {}, "raw counts.*recipe='counts'"),
+        ({"value": np.inf}, {"recipe": "counts"}, "infinite values"),
         ({"x": np.log2}, {"recipe": "golub1999"}, "would flatten"),
         ({"duplicate": "var_names"}, {}, "duplicate gene names: 'twice'"),
         ({"duplicate": "obs_names"}, {}, "duplicate sample names: 'twice'"),

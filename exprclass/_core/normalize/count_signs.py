@@ -13,6 +13,13 @@ _FEW_READS = 20
 _EQUAL_TOTALS, _EQUAL_LEVELS = 0.02, 0.06
 
 
+def mostly_whole(ordered: np.ndarray) -> bool:
+    """Tell whether most sorted values are whole. Small ones do not count: log2 of 1, 2, 4 and 8 is whole too."""
+    larger = ordered[np.searchsorted(ordered, 3, side="right") :]
+    whole = larger[larger == np.floor(larger)]
+    return 2 * len(whole) > len(larger) and whole[0] < whole[-1]
+
+
 def count_offset(block: np.ndarray, ordered: np.ndarray) -> float | None:
     """Give what was added to counts, 0 or 1. None if the values are not whole, have a floor, or vary too little."""
     at_lowest = np.searchsorted(ordered, ordered[0], side="right")

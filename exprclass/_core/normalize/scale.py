@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .count_signs import count_offset, logged_counts, shows_counting_noise
+from .count_signs import count_offset, logged_counts, mostly_whole, shows_counting_noise
 
 Kind = Literal["counts", "log_counts", "linear", "logs", "centered"]
 Record = Mapping[str, Any]
@@ -134,6 +134,8 @@ def _of_values(rows: np.ndarray, block: np.ndarray, ordered: np.ndarray, *, norm
         # Normalised values are not whole. If the record says otherwise, the counts were put back since.
         if low == 0 and peak > 0 and (ordered == np.floor(ordered)).all():
             return Scale("counts", certain=True)
+        if low == 0 and not normalized and mostly_whole(ordered):
+            return Scale("counts", certain=many)
         if many and peak > LARGEST_LOG and not normalized:
             if (offset := count_offset(block, ordered)) is not None:
                 return Scale("counts", certain=True, offset=offset)

@@ -68,4 +68,6 @@ def _positive_log_sums(block: np.ndarray) -> np.ndarray:
     depths = np.where(positive, block, 0).sum(axis=1, keepdims=True)
     shares = np.divide(block, depths, out=np.ones_like(block), where=positive)
     read = depths[depths > 0]
-    return np.stack(np.broadcast_arrays(np.log(shares).sum(axis=0), positive.sum(axis=0), np.log(read).sum(), len(read)))
+    return np.stack(
+        np.broadcast_arrays(np.log(shares).sum(axis=0), positive.sum(axis=0), np.log(read).sum(), len(read))
+    )
