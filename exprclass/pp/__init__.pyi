@@ -10,5 +10,6 @@ from ._steps import filter_low_counts as filter_low_counts
 from ._steps import filter_variation as filter_variation
 from ._steps import log as log
 from ._steps import normalize_depth as normalize_depth
+from ._steps import normalize_size_factors as normalize_size_factors
 from ._steps import recipe as recipe
 from ._steps import standardize as standardize
