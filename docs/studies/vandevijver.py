@@ -17,7 +17,7 @@ def rows() -> list[tuple[str, str, str, str]]:
             "Patients with a good and a poor signature",
             "115, 180",
             ", ".join(map(str, overall["n_samples"].values)),
-            "From the study's own correlations and cutoffs: expression is public for only 129 patients.",
+            "From the study's own correlations and cutoffs: we load expression for 129 patients.",
         ),
         (
             "Overall survival at 10 years, good and poor",
@@ -32,6 +32,12 @@ def rows() -> list[tuple[str, str, str, str]]:
             f"A metastasis counts only as a first event ({distant['n_events'].sum().item()} events).",
         ),
         ("Hazard ratio for distant metastasis", "5.1", f"{ratio:.3f} (95% CI {lower:.3f} to {upper:.3f})", ""),
+        (
+            "The same up to five years, and after",
+            "",
+            ", ".join(f"{distant[f'hazard_ratio_{period}'].item():.1f}" for period in ("early", "late")),
+            f"They differ (p = {distant['early_late_p'].item():.2g}), so the single ratio is an average over time.",
+        ),
     ]
     obs = adata.obs
     for rule, name in (("nih", "NIH"), ("st_gallen", "St Gallen")):

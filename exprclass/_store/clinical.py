@@ -8,17 +8,17 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.messages import listed
-from .encoding import decode
 from .expression import class_positions
 from .inputs import categories, column
-from .results import result_keys
 
 _MISSING = ("", "na", "n/a", "nan")
 _YES_NO = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "positive", "pos", "+"), 1.0),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "negative", "neg", "-"), 0.0),
 }
-_MOST_LEVELS = 30
+_FEW_LEVELS, _MOST_LEVELS = 5, 30
+_A_YEAR = {"year": 1, "yr": 1, "month": 12, "week": 52.18, "day": 365.25}
+_STILL_FOLLOWED = 0.05
 _IN_USE = "Among the samples in use, obs[{!r}]"
 
 
@@ -92,6 +92,38 @@ def horizons(at: float | Sequence[float]) -> np.ndarray:
     return np.unique(values).astype(float)
 
 
+def round_horizons(times: np.ndarray, name: str) -> np.ndarray:
+    """Take the last two of 1, 2, 5, 10, ... that enough patients reach: years, if the column's name tells its unit."""
+    reach = np.quantile(times, 1 - _STILL_FOLLOWED) or times.max() or 1
+    a_year = next((size for unit, size in _A_YEAR.items() if unit in name.lower()), None)
+    if a_year and reach >= 2 * a_year:
+        steps = np.round(a_year * np.array([1.0, 2, 5, 10]))
+    else:
+        power = int(np.floor(np.log10(reach)))
+        steps = np.array([float(f"{digit}e{exponent}") for exponent in (power - 1, power) for digit in (1, 2, 5)])
+    return steps[steps <= reach * (1 + 1e-9)][-2:]
+
+
+def is_numeric(adata: AnnData, name: str) -> bool:
+    """Tell a column of numbers from one of levels. Text that is mostly numbers was meant as numbers."""
+    given = column(adata, name)
+    if given.dtype.kind != "O":
+        return True
+    if isinstance(given.dtype, pd.CategoricalDtype):
+        return False
+    return bool(pd.to_numeric(given.dropna(), errors="coerce").notna().mean() > 0.5)
+
+
+def is_score(adata: AnnData, name: str, rows: np.ndarray) -> bool:
+    """Tell a measurement from classes that are numbered, such as grades or clusters."""
+    if not is_numeric(adata, name):
+        return False
+    values = pd.to_numeric(column(adata, name).astype(object)[rows], errors="coerce").dropna().to_numpy(float)
+    n_distinct = len(np.unique(values))
+    scattered = bool((values != np.round(values)).any()) or 3 * n_distinct > len(values)
+    return n_distinct > _MOST_LEVELS or (n_distinct > _FEW_LEVELS and scattered)
+
+
 def levels(adata: AnnData, name: str, rows: np.ndarray, groups: Sequence[object] | None = None) -> pd.Categorical:
     """Give a column as the classes that occur in `rows`, or as `groups`; any other sample is missing."""
     classes = categories(adata, name)
@@ -107,7 +139,7 @@ def levels(adata: AnnData, name: str, rows: np.ndarray, groups: Sequence[object]
         raise ValueError(
             f"obs[{name!r}] has {len(classes.categories):,} different values ({listed(classes.categories, 3)}), and "
             f"{_MOST_LEVELS} classes are the most. Cut a score into classes with pandas.cut, or give it to "
-            "tl.survival as a numeric column in covariates=."
+            "tl.survival as a column of floats."
         )
     return classes
 
@@ -115,19 +147,6 @@ def levels(adata: AnnData, name: str, rows: np.ndarray, groups: Sequence[object]
 def position(classes: pd.Categorical, level: object, name: str) -> int:
     """Find a class that the user named."""
     return int(class_positions(classes.categories, [level], _IN_USE.format(name))[0])
-
-
-def call_caveats(adata: AnnData, name: str | None, rows: np.ndarray) -> list[str]:
-    """Say what weakens figures by class, if the classes are the calls of a stored predictor."""
-    if name not in result_keys(adata) or "role" not in adata.uns[name]["data"]:
-        return []
-    calls = decode(adata.uns[name])
-    roles = set(calls["role"].values[calls.indexes["sample"].isin(adata.obs_names[rows])])
-    if "resubstitution" in roles:
-        return ["Optimistic: the predictor was fitted to these very samples."]
-    if {"cv", "held_out"} <= roles:
-        return ["Cross-validated and held-out calls together."]
-    return ["Cross-validated calls: p-values may be too small."] if "cv" in roles else []
 
 
 def _words(adata: AnnData, name: str, rows: np.ndarray) -> pd.Series:

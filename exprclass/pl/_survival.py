@@ -1,17 +1,21 @@
 """Kaplan-Meier curves and forest plots."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from .._core.clinical.survival import at_risk_at
-from .._core.options import check_range
+from .._core.clinical.survival import at_risk_at, merge_near_ties
+from .._core.options import check_choice, check_range
 from .._store.docs import documented
+from .._store.fitted_calls import calls_of
 from .._store.results import load, stored_entry
+from ..tl._shared.hazards import LIMITS, Cohort, changes_with_time
+from ..tl._shared.kaplan_meier import survival_curves, withhold_curve_tests
 from ._colors import INK, class_colors
 from ._style import axes, legend, literal
 
@@ -25,15 +29,23 @@ def survival(
     adata: AnnData,
     key: str = "survival",
     *,
+    role: Literal["cv", "held_out"] | None = None,
     intervals: bool | None = None,
     at_risk: bool = True,
     max_time: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the Kaplan-Meier curves of :func:`exprclass.tl.survival`, with a tick for each censored patient.
+    """Draw the Kaplan-Meier curves of classes or risk groups, with a tick for each censored patient.
+
+    Cross-validated groups get no intervals, and a p-value that the predictor's permutation test has corrected.
 
     Parameters
     ----------
+    key
+        The name of a result of :func:`exprclass.tl.survival` or :func:`exprclass.tl.risk_score`.
+    role
+        For a risk score: draw the ``"held_out"`` patients, which is the default if any have follow-up, or the
+        cross-validated ones, ``"cv"``.
     intervals
         Shade the pointwise 95% intervals. By default they are shown for up to four classes.
     at_risk
@@ -51,10 +63,15 @@ def survival(
     >>> ec.tl.survival(adata, "group", time="time", event="event")
     >>> ax = ec.pl.survival(adata)
     """
-    result = load(adata, key, ["survival"], "tl.survival")
+    if {"score", "event"} <= set(stored_entry(adata, key)["data"]):
+        result = _risk_groups(load(adata, key), key, role)
+    elif role is None:
+        result = load(adata, key, ["survival"], "tl.survival or tl.risk_score")
+    else:
+        raise ValueError("role= is for a result of tl.risk_score. Give tl.survival the samples with mask_obs=.")
     params, times = result.attrs["params"], result["time"].values
     end = times[-1] * 1.02 if max_time is None else check_range("max_time", max_time, 0, np.inf)
-    colors = class_colors(adata, params["groupby"], result["group"].values)
+    colors = class_colors(adata, None if result.attrs.get("is_score") else params["groupby"], result["group"].values)
     label_width = _INCHES_PER_LETTER * max(len(literal(name)) for name in colors)
     table_height = at_risk * (len(colors) + 2) * _ROW_POINTS / 72
     ax = axes(ax, (5.8 + (1 + at_risk) * label_width, 3.6 + table_height))
@@ -110,7 +127,7 @@ def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> 
         " vs ".join(literal(side, 50) for side in label.rsplit(" vs ", 1)) for label in result["comparison"].values
     ]
     rows = np.arange(len(labels))
-    ax = axes(ax, (5.6 + _INCHES_PER_LETTER * max(map(len, labels)), 1.2 + 0.28 * len(rows)))
+    ax = axes(ax, (5.6 + _INCHES_PER_LETTER * max(map(len, labels)), 1.2 + 0.32 * len(rows)))
 
     shown = np.concatenate([ratio, lower, upper, [0.8, 1.25]])
     shown = shown[(shown > 0) & np.isfinite(shown)]
@@ -123,8 +140,9 @@ def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> 
         for row in rows[open_ended]:
             ax.plot(edge, row, arrow, color=INK, markersize=5, clip_on=False)
     for row, p_value in enumerate(result["p_value"].values):
-        figures = f"{ratio[row]:.3g} ({lower[row]:.3g} to {upper[row]:.3g}), p = {p_value:.2g}"
-        text = "no finite estimate" if np.isnan(ratio[row]) else figures.replace("inf", "∞")
+        text = _ratio(ratio[row], lower[row], upper[row]) + ("" if np.isnan(p_value) else f", p = {p_value:.2g}")
+        if changes_with_time(result)[row]:
+            text += "\n" + _by_period(result, row)
         ax.annotate(text, (1, row), (8, 0), ax.get_yaxis_transform(), "offset points", va="center", fontsize=8)
 
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right / left < 200 else (1,), numticks=6))
@@ -144,16 +162,54 @@ def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> 
     return ax
 
 
-def _tests(result: xr.Dataset) -> str:
-    params = result.attrs["params"]
-    text = literal(params["event"]) + (
-        f": log-rank p = {result['logrank_p'].item():.2g}" if result["logrank_df"] else ""
+def _risk_groups(result: xr.Dataset, key: str, role: str | None) -> xr.Dataset:
+    """Give the curves of a risk score's groups, in the patients of one role."""
+    followed = result["time"].notnull().values & result["call"].notnull().values
+    roles = [name for name in ("held_out", "cv") if (result["role"].values[followed] == name).any()]
+    if not roles:
+        raise ValueError(f"The result {key!r} has no cross-validated or held-out patient with follow-up.")
+    role = roles[0] if role is None else role
+    check_choice("role", role, roles)
+    rows = followed & (result["role"].values == role)
+    cohort = Cohort(
+        merge_near_ties(result["time"].values[rows]), result["event"].values[rows] == 1, np.zeros(rows.sum())
     )
-    if result.sizes["group"] == 2 and np.isfinite(result["hazard_ratio"][0]):
-        ratio, lower, upper = (result[f"hazard_ratio{ending}"][0].item() for ending in ("", "_lower", "_upper"))
+    groups = pd.Categorical(result["call"].values[rows], result["group"].values).remove_unused_categories()
+    curves = survival_curves(cohort, groups, np.empty(0))
+    curves.attrs = {"params": {**result.attrs["params"], "groupby": key}, "caveats": ["Held-out patients."]}
+    if role == "cv":
+        calls = calls_of(result, key, key, frozenset([role]))
+        withhold_curve_tests(curves, calls)
+        curves.attrs |= {"test": "corrected p", "caveats": [calls.caveat]}
+    if "note" in result.attrs:
+        curves.attrs["caveats"].append(literal(f"Note: {result.attrs['note']}.", 90))
+    return curves
+
+
+def _tests(result: xr.Dataset) -> str:
+    text, p_value = literal(result.attrs["params"]["event"]), result["logrank_p"].item()
+    if not np.isnan(p_value):
+        text += f": {result.attrs.get('test', 'log-rank p')} = {p_value:.2g}"
+    if "hazard_ratio" in result and result.sizes["group"] == 2 and np.isfinite(result["hazard_ratio"][0]):
         kind = "Adjusted hazard ratio" if result.sizes["term"] > 1 else "Hazard ratio"
-        text += f"\n{kind} of {literal(result['term'][0].item(), 24)}: {ratio:.3g} ({lower:.3g} to {upper:.3g})"
+        of = "for each SD" if result.attrs.get("is_score") else f"of {literal(result['term'][0].item(), 24)}"
+        text += f"\n{kind} {of}: {_ratio(*(result[f'hazard_ratio{ending}'][0].item() for ending in LIMITS))}"
+        if changes_with_time(result)[0]:
+            text += f"; {_by_period(result, 0)}"
     return text
+
+
+def _ratio(ratio: float, lower: float, upper: float) -> str:
+    if np.isnan(ratio):
+        return "no finite estimate"
+    return (f"{ratio:.3g}" + ("" if np.isnan(lower) else f" ({lower:.3g} to {upper:.3g})")).replace("inf", "∞")
+
+
+def _by_period(result: xr.Dataset, term: int) -> str:
+    early, late = (result[f"hazard_ratio_{period}"][term].item() for period in ("early", "late"))
+    if np.isnan(early + late):
+        return "not constant over time"
+    return f"{early:.3g} up to {result['split_time'].item():g}, then {late:.3g}"
 
 
 def _title(ax: Axes, result: xr.Dataset, text: str) -> None:

@@ -11,10 +11,12 @@ from anndata import AnnData
 from .._core.clinical import odds
 from .._core.messages import counted, listed
 from .._core.options import check_choice
-from .._store.clinical import call_caveats, levels, position
+from .._store.clinical import levels, position
 from .._store.docs import documented
+from .._store.fitted_calls import fitted_calls
 from .._store.inputs import Mask, mask
 from .._store.run import Run
+from ._shared.hazards import with_limits
 
 
 @documented
@@ -36,6 +38,9 @@ def odds_ratio(
     It reads only ``obs``. Samples without a call or an outcome are left out. If follow-up differs between patients,
     make the outcome with :func:`exprclass.pp.outcome_at`, or use :func:`survival`.
 
+    Calls that depend on these patients' own outcomes get no limits. If they are cross-validated, the p-value is the
+    larger of Fisher's and that of the predictor's permutation test; if they are resubstituted, there is none.
+
     Parameters
     ----------
     groupby
@@ -55,6 +60,10 @@ def odds_ratio(
     Writes ``uns[key_added]``, with `counts` by `group` and `outcome`; by `term` (each class but the reference) the
     cross-product `odds_ratio`, `odds_ratio_lower`, `odds_ratio_upper`, Fisher's `p_value` and `comparison`; and
     `included` by `sample`.
+
+    References
+    ----------
+    Fisher (1935), The logic of inductive inference, J. R. Stat. Soc. 98, 39-82.
 
     Examples
     --------
@@ -87,15 +96,18 @@ def odds_ratio(
 
     others = [place for place in range(len(counts)) if place != base]
     fits = [odds.odds_ratio(counts[[base, other]][:, [1 - hit, hit]], interval) for other in others]
+    fitted = fitted_calls(adata, groupby, used)
+    if fitted:
+        fits = [odds.OddsRatio(fit.estimate, np.nan, np.nan, fitted.valid_p(fit.p_value)) for fit in fits]
     comparisons = [f"{groupby}: {name} vs {classes.categories[base]}" for name in classes.categories[others]]
     problems = [
-        f"The table for {comparison} has an empty cell, so its odds ratio is {fit.estimate:g}. Go by its interval."
+        f"The table for {comparison} has an empty cell, so its odds ratio is {fit.estimate:g}."
+        + ("" if fitted else " Go by its interval.")
         for comparison, fit in zip(comparisons, fits, strict=True)
         if not 0 < fit.estimate < np.inf
     ]
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
-    caveats = call_caveats(adata, groupby, used)
     variables = ("odds_ratio", "odds_ratio_lower", "odds_ratio_upper", "p_value")
     dataset = xr.Dataset(
         {
@@ -113,13 +125,16 @@ def odds_ratio(
         {
             "positive": str(outcomes.categories[hit]),
             "problems": problems,
-            "caveats": caveats,
+            "caveats": [fitted.caveat] if fitted else [],
             "n_included": int(used.sum()),
         },
     )
+    test = "corrected p" if fitted else "Fisher's p"
     lines = [f"Odds of {outcome} = {outcomes.categories[hit]}, in {counted(used.sum(), 'sample')}."] + [
-        f"{comparison}: odds ratio {fit.estimate:.3g} (95% CI {fit.lower:.3g} to {fit.upper:.3g}), "
-        f"Fisher's p = {fit.p_value:.2g}"
+        f"{comparison}: odds ratio {with_limits(fit.estimate, fit.lower, fit.upper)}"
+        + ("" if np.isnan(fit.p_value) else f", {test} = {fit.p_value:.2g}")
         for comparison, fit in zip(comparisons, fits, strict=True)
     ]
-    return run.store(dataset, "\n  ".join(lines + problems + caveats))
+    if fitted:
+        run.remarks.append(fitted.explanation)
+    return run.store(dataset, "\n  ".join(lines + problems))

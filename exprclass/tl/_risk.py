@@ -21,6 +21,7 @@ from .._store.run import Run
 _RISKS = pd.Index(["low", "high"])
 _RISK_WORDS = {"low": LOW, "good": LOW, "low risk": LOW, "high": HIGH, "poor": HIGH, "high risk": HIGH}
 _GRADES = {word: grade for grade in (1, 2, 3) for word in (f"{grade}", f"{grade}.0", f"g{grade}", "i" * grade)}
+_PR_COLUMN = re.compile(r"pg?r([\W_]?(positive|status))?", re.IGNORECASE)
 _MILLIMETRES = {"mm": 1, "cm": 10}
 _PLAUSIBLE_MEDIAN = {"mm": (5, np.inf), "cm": (0, 10)}
 _ENOUGH_FOR_A_MEDIAN = 10
@@ -36,6 +37,7 @@ def clinical_risk(
     nodes: str = "positive_nodes",
     grade: str = "grade",
     er: str = "er_positive",
+    pr: str | None = "auto",
     her2: str = "her2_positive",
     age: str = "age",
     mask_obs: Mask = None,
@@ -52,7 +54,7 @@ def clinical_risk(
         Who is at low risk:
 
         - ``"nih"`` (2000): node-negative, up to 10 mm.
-        - ``"st_gallen"`` (2001): node-negative, ER-positive, grade 1, up to 20 mm, and at least 35 years old.
+        - ``"st_gallen"`` (2001): node-negative, ER- or PR-positive, grade 1, up to 20 mm, and 35 years or older.
         - ``"mindact"``: node-negative up to 30, 20 or 10 mm for grade 1, 2 or 3; or one to three nodes, grade 1, up to
           20 mm. Only ER-positive, HER2-negative tumours with at most three positive nodes are rated.
     diameter
@@ -65,6 +67,9 @@ def clinical_risk(
         The column with the histological grade: 1, 2 or 3.
     er, her2
         The columns with receptor status: positive/negative, yes/no, True/False or 1/0.
+    pr
+        For St Gallen, the column with progesterone receptor status. ``"auto"`` takes one that is named "pr" or "pgr",
+        alone or followed by "_positive" or "_status", in any letter case. With None or without one, ER alone decides.
     age
         The column with the age in years.
     key_added
@@ -89,7 +94,8 @@ def clinical_risk(
     run = Run("tl.clinical_risk", locals())
     rows = mask(adata, mask_obs, "mask_obs")
     named = {"diameter": diameter, "nodes": nodes, "grade": grade, "er": er, "her2": her2, "age": age}
-    needed = {parameter: named[parameter] for parameter in inspect.signature(RULES[rule]).parameters}
+    inputs = list(inspect.signature(RULES[rule]).parameters)
+    needed = {option: named[option] for option in ("er" if name == "receptors" else name for name in inputs)}
     if absent := [f"{parameter}={name!r}" for parameter, name in needed.items() if name not in adata.obs]:
         raise KeyError(
             f"The rule {rule!r} needs columns that obs lacks: {', '.join(absent)}. "
@@ -100,10 +106,11 @@ def clinical_risk(
         "nodes": lambda: _nodes(adata, nodes, rows, rule),
         "grade": lambda: coded(adata, grade, rows, _GRADES, "a grade of 1, 2 or 3, or NaN where it is unknown"),
         "er": lambda: yes_no(adata, er, rows),
+        "receptors": lambda: _receptors(run, er, pr, rows),
         "her2": lambda: yes_no(adata, her2, rows),
         "age": lambda: numbers(adata, age, rows),
     }
-    values = np.array([readers[parameter]() for parameter in needed])
+    values = np.array([readers[name]() for name in inputs])
     complete = ~np.isnan(values).any(axis=0)
     codes = np.full(adata.n_obs, UNRATED)
     codes[complete] = RULES[rule](*values[:, complete])
@@ -240,6 +247,20 @@ def _nodes(adata: AnnData, name: str, rows: np.ndarray, rule: str) -> np.ndarray
     if rule == "mindact" and (status == 1).any():
         raise ValueError(f"obs[{name!r}] holds yes or no, and the rule 'mindact' needs the number of positive nodes.")
     return status
+
+
+def _receptors(run: Run, er: str, pr: str | None, rows: np.ndarray) -> np.ndarray:
+    """Give 1 where either receptor is positive. Where PR is unknown, ER decides."""
+    status = yes_no(run.adata, er, rows)
+    if pr == "auto":
+        found = [name for name in run.adata.obs if _PR_COLUMN.fullmatch(str(name))]
+        if len(found) > 1:
+            raise ValueError(f"obs has several columns for PR status: {listed(found)}. Name one with pr=.")
+        pr = found[0] if found else None
+    if pr is None:
+        return status
+    run.remarks.append(f"A tumour counts as receptor-positive by obs[{er!r}] or obs[{pr!r}].")
+    return np.where(yes_no(run.adata, pr, rows) == 1, 1, status)
 
 
 def _risk_codes(adata: AnnData, name: str, rows: np.ndarray, low: object) -> np.ndarray:

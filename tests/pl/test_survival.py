@@ -79,7 +79,7 @@ def test_a_plot_says_when_it_shows_more_than_the_subset_or_cross_validated_calls
         for rows in (None, "train", ~adata.obs["train"])
     ]
     assert "held-out calls together" in titles[0]
-    assert "p-values may be too small" in titles[1]
+    assert "Cross-validated calls: no valid test" in titles[1]
     assert "calls" not in titles[2]
 
 

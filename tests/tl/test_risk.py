@@ -119,3 +119,15 @@ def test_other_words_need_the_low_risk_classes_named(two_risks):
     named = ec.tl.compare_risk(two_risks, "clinical", "group", low=("Low", "A"), copy=True)
     plain = ec.tl.compare_risk(two_risks, "clinical", "genomic", copy=True)
     assert named.obs["compare_risk"].equals(plain.obs["compare_risk"])
+
+
+@pytest.mark.parametrize("name", ["pr_positive", "PgR", "PR status"])
+def test_st_gallen_takes_either_receptor(name):
+    adata = ec.datasets.simulate(6)
+    adata.obs = adata.obs.assign(diameter_mm=10, positive_nodes=0, grade=1, age=50)
+    adata.obs["er_positive"] = ["pos", "pos", "neg", "neg", "neg", None]
+    adata.obs[name] = ["neg", None, "pos", "neg", None, "pos"]
+    ec.tl.clinical_risk(adata, "st_gallen")
+    assert adata.obs["risk_st_gallen"].tolist() == ["low", "low", "low", "high", "high", "low"]
+    ec.tl.clinical_risk(adata, "st_gallen", pr=None)
+    assert adata.obs["risk_st_gallen"].tolist() == ["low", "low", "high", "high", "high", np.nan]

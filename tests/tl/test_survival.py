@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import exprclass as ec
 
@@ -23,11 +24,17 @@ for (path in arguments[-1]) {
   middle <- summary(fit)$table
   say("median_survival", middle[, "median"])
   say("median_survival_lower", middle[, "0.95LCL"]); say("median_survival_upper", middle[, "0.95UCL"])
-  test <- survdiff(Surv(time, event) ~ group, d)
-  say("logrank_statistic", test$chisq); say("n_expected", test$exp)
+  within <- if (arguments[1] == "stratified") "+ strata(site)" else ""
+  test <- survdiff(as.formula(paste("Surv(time, event) ~ group", within)), d)
+  say("logrank_statistic", test$chisq); say("n_expected", rowSums(as.matrix(test$exp)))
   say("logrank_p", pchisq(test$chisq, length(test$n) - 1, lower.tail = FALSE))
-  cox <- summary(coxph(if (arguments[1] == "adjusted") Surv(time, event) ~ group + age + site + smoker
-                       else Surv(time, event) ~ group, d))
+  terms <- c(plain = "", adjusted = "+ age + site + smoker", stratified = "+ age + smoker")[arguments[1]]
+  model <- coxph(as.formula(paste("Surv(time, event) ~ group", terms, within)), d, eps = 1e-12, toler.chol = 1e-13)
+  cox <- summary(model)
+  zph <- cox.zph(model)$table
+  by_term <- rep(seq_len(nrow(zph) - 1), head(zph[, "df"], -1))
+  say("proportional_statistic", zph[by_term, "chisq"]); say("proportional_p", zph[by_term, "p"])
+  say("proportional_global_p", zph["GLOBAL", "p"])
   say("hazard_ratio", cox$conf.int[, 1]); say("p_value", cox$coefficients[, 5]); say("n_cox", cox$n)
   say("hazard_ratio_lower", cox$conf.int[, 3]); say("hazard_ratio_upper", cox$conf.int[, 4])
   say("concordance", cox$concordance[1]); say("concordance_se", cox$concordance[2])
@@ -59,18 +66,25 @@ def survival(adata, groupby="group", **options):
     return ec.get.result(ec.tl.survival(adata, groupby, copy=True, **options), "survival")
 
 
-@pytest.mark.parametrize("covariates", [None, ["age", "site", "smoker"]])
-def test_every_figure_equals_r_with_ties_near_ties_and_events_at_time_zero(covariates, rscript, tmp_path):
+MODELS = {
+    "plain": {},
+    "adjusted": {"covariates": ["age", "site", "smoker"]},
+    "stratified": {"covariates": ["age", "smoker"], "strata": "site"},
+}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_figure_equals_r_with_ties_near_ties_and_events_at_time_zero(model, rscript, tmp_path):
     cohorts = [cohort(seed, n, decimals) for seed, n in enumerate([40, 60, 120, 400]) for decimals in (0, 1, 9)]
     cohorts[-2].obs["time"] *= 1 + 1e-12 * (np.arange(400) % 3 - 1) * ~cohorts[-2].obs["time"].isin([1, 2.5, 4])
     paths = [tmp_path / f"{number}.csv" for number in range(len(cohorts))]
     for adata, path in zip(cohorts, paths, strict=True):
         adata.obs.astype({"event": int}).to_csv(path)
-    printed = rscript(R_FIGURES, "adjusted" if covariates else "plain", *paths, packages=["survival"])
+    printed = rscript(R_FIGURES, model, *paths, packages=["survival"])
     in_r = pd.read_csv(io.StringIO(printed), names=["file", "name", "value"])
-    assert in_r["name"].nunique() == 23
+    assert in_r["name"].nunique() == 26
     for adata, path in zip(cohorts, paths, strict=True):
-        result = survival(adata, at=(1, 2.5, 4), covariates=covariates)
+        result = survival(adata, at=(1, 2.5, 4), **MODELS[model])
         for name, expected in in_r[in_r["file"] == path.name].groupby("name")["value"]:
             ours, expected = result[name].values.ravel(), expected.to_numpy()
             if "time" in result[name].dims:
@@ -104,6 +118,73 @@ def test_van_de_vijver_figures_are_reproduced(studies):
     np.testing.assert_allclose(distant["survival_at"].sel(horizon=10), [0.8522, 0.5062], atol=5e-5)
     ratio = [distant[f"hazard_ratio{ending}"].sel(term="poor") for ending in ("", "_lower", "_upper")]
     np.testing.assert_allclose(ratio, [5.088, 2.820, 9.181], atol=5e-4)
+    assert distant["early_late_p"] < 0.05
+    assert distant["split_time"] == 5
+    assert [round(distant[f"hazard_ratio_{period}"].item(), 1) for period in ("early", "late")] == [8.8, 1.8]
+    assert "not constant over time" in distant.attrs["summary"]
+
+
+def test_early_and_late_ratios_and_the_ratio_for_each_sd_equal_r(rscript, tmp_path):
+    adata = cohort(n=300)
+    adata.obs.astype({"event": int}).to_csv(tmp_path / "d.csv")
+    code = """
+    d <- na.omit(read.csv(commandArgs(TRUE))); d$age <- d$age / sd(d$age)
+    d$to <- d$time + 1
+    d <- survSplit(Surv(to, event) ~ age + smoker + site, d, cut = 3, episode = "period", start = "from")
+    fit <- function(rows) summary(coxph(Surv(from, to, event) ~ age + smoker + strata(site), d[rows, ]))
+    for (rows in list(TRUE, d$period == 1, d$period == 2)) cat(sprintf("%.12g ", fit(rows)$conf.int[, -2]))
+    """
+    in_r = np.array(rscript(code, tmp_path / "d.csv", packages=["survival"]).split(), dtype=float)
+    result = survival(adata, "age", covariates="smoker", strata="site", split=2)
+    names = [f"hazard_ratio{period}{end}" for period in ("", "_early", "_late") for end in ("", "_lower", "_upper")]
+    np.testing.assert_allclose(np.ravel([result[name] for name in names]), in_r, rtol=1e-6)
+    (early, _, early_upper), (late, _, late_upper) = np.log(in_r.reshape(3, 3, 2)[1:])
+    z = 1.959964 * (early - late) / np.hypot(early_upper - early, late_upper - late)
+    np.testing.assert_allclose(result["early_late_p"], stats.chi2.sf(z**2, 1), rtol=1e-5)
+    assert result["n_samples"].values.tolist() == [(n := adata.obs["age"].count()) - n // 2, n // 2]
+
+
+def test_the_summary_splits_only_a_ratio_that_changes():
+    assert "up to" not in survival(cohort()).attrs["summary"]
+    rng = np.random.default_rng(0)
+    crossing = patients(group=np.repeat(["a", "b"], 80), time=rng.weibull(np.repeat([0.6, 2], 80)), event=True)
+    result = survival(crossing)
+    assert result["hazard_ratio_early"] < 1 < result["hazard_ratio_late"]
+    assert "not constant over time" in result.attrs["summary"]
+
+
+def test_a_class_without_late_events_loses_only_its_late_ratio():
+    adata = cohort(n=300)
+    adata.obs["event"] &= (adata.obs["group"] != "d") | (adata.obs["time"] <= 2)
+    result, others = survival(adata, split=2), survival(adata, groups=["a", "b/c"], split=2)
+    np.testing.assert_allclose(result["hazard_ratio_late"], [others["hazard_ratio_late"].item(), np.nan])
+    assert result["hazard_ratio_early"].notnull().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "expected"),
+    [
+        ("time", 1, [5, 10]),
+        ("time", 365.25, [1000, 2000]),
+        ("time", 0.01, [0.05, 0.1]),
+        ("OS_MONTHS", 12, [60, 120]),
+        ("days_to_event", 365.25, [1826, 3652]),
+        ("days", 10, [50, 100]),
+        ("years", 5, [5, 10]),
+    ],
+)
+def test_default_horizons_follow_the_data(name, factor, expected):
+    adata = patients(**{name: np.linspace(0, 13, 50) * factor}, event=np.arange(50) % 2)
+    assert survival(adata, None, time=name)["horizon"].values.tolist() == expected
+
+
+def test_numbered_classes_stay_classes_and_a_score_may_be_typed_as_text():
+    adata = cohort()
+    adata.obs["cluster"], adata.obs["typed"] = np.arange(120) % 8, adata.obs["age"].map(repr)
+    assert survival(adata, "cluster").sizes["term"] == 7
+    assert survival(adata, "typed")["hazard_ratio"].item() == pytest.approx(
+        survival(adata, "age")["hazard_ratio"].item()
+    )
 
 
 def test_another_reference_inverts_the_ratio():
@@ -204,7 +285,10 @@ def test_a_fit_that_does_not_converge_names_the_term_and_gives_no_number(column)
         ({"event": False}, {}, ValueError, "no event"),
         ({}, {"time": "event", "event": "time"}, TypeError, "swapped"),
         ({}, {"time": "tim"}, KeyError, "Did you mean 'time'"),
-        ({}, {"groupby": "age"}, ValueError, "different values"),
+        ({"id": lambda obs: obs.index}, {"groupby": "id"}, ValueError, "different values"),
+        ({}, {"strata": "group"}, ValueError, "cannot estimate 'b/c', 'd'.*in each stratum"),
+        ({"site": None}, {"strata": "site"}, ValueError, "has a level of strata"),
+        ({}, {"split": -1}, ValueError, "split"),
         ({}, {"reference": "e"}, ValueError, "no class 'e'"),
         ({}, {"at": -1}, ValueError, "at=-1"),
         ({}, {"covariates": ["group"]}, ValueError, "twice"),

@@ -16,10 +16,10 @@ def nih(diameter: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 
 
 def st_gallen(
-    diameter: np.ndarray, nodes: np.ndarray, grade: np.ndarray, er: np.ndarray, age: np.ndarray
+    diameter: np.ndarray, nodes: np.ndarray, grade: np.ndarray, receptors: np.ndarray, age: np.ndarray
 ) -> np.ndarray:
-    """Apply the St Gallen consensus of 2001."""
-    return np.where((nodes == 0) & (er == 1) & (grade == 1) & (diameter <= 20) & (age >= 35), LOW, HIGH)
+    """Apply the St Gallen consensus of 2001. `receptors` is 1 for a tumour that is ER- or PR-positive."""
+    return np.where((nodes == 0) & (receptors == 1) & (grade == 1) & (diameter <= 20) & (age >= 35), LOW, HIGH)
 
 
 def mindact(diameter: np.ndarray, nodes: np.ndarray, grade: np.ndarray, er: np.ndarray, her2: np.ndarray) -> np.ndarray:

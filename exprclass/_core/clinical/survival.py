@@ -35,10 +35,18 @@ def merge_near_ties(time: np.ndarray) -> np.ndarray:
     return kept[np.searchsorted(kept, time, side="right") - 1]
 
 
-def risk_table(time: np.ndarray, event: np.ndarray, group: np.ndarray) -> RiskTable:
+def by_stratum(strata: np.ndarray | None, n_samples: int) -> list[np.ndarray]:
+    """Give the positions of each stratum's samples. Without strata, all samples are one."""
+    if strata is None:
+        return [np.arange(n_samples)]
+    order = np.argsort(strata, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+
+
+def risk_table(time: np.ndarray, event: np.ndarray, group: np.ndarray, n_groups: int | None = None) -> RiskTable:
     """Count who is at risk, has the event or is censored, for groups numbered from 0."""
     times = np.union1d(time, [0])
-    leaving = np.zeros((2, group.max() + 1, len(times)), dtype=int)
+    leaving = np.zeros((2, n_groups or group.max() + 1, len(times)), dtype=int)
     np.add.at(leaving, (event.astype(int), group, np.searchsorted(times, time)), 1)
     at_risk = leaving.sum(axis=0)[:, ::-1].cumsum(axis=1)[:, ::-1]
     return RiskTable(times, at_risk, events=leaving[1], censored=leaving[0])
@@ -78,38 +86,64 @@ def median_time(times: np.ndarray, curve: np.ndarray) -> float:
     return (reached[0] + (passed[0] if len(passed) else reached[-1])) / 2
 
 
-def log_rank(table: RiskTable) -> LogRank:
-    """Test whether the groups share one survival curve. With nothing to compare, statistic and p-value are NaN."""
-    at_risk, events = table.at_risk.sum(axis=0), table.events.sum(axis=0)
-    share = table.at_risk / at_risk
-    expected = share @ events
-    spread = share * (events * (at_risk - events) / np.maximum(at_risk - 1, 1))
-    compared = np.flatnonzero(spread.sum(axis=1) > 0)[1:]
-    if not len(compared):
+def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray, strata: np.ndarray | None = None) -> LogRank:
+    """Test whether the groups share one curve in each stratum. With nothing to compare, the test is NaN."""
+    n_groups = group.max() + 1
+    expected, covariance = np.zeros(n_groups), np.zeros((n_groups, n_groups))
+    for rows in by_stratum(strata, len(time)):
+        table = risk_table(time[rows], event[rows], group[rows], n_groups)
+        at_risk, events = table.at_risk.sum(axis=0), table.events.sum(axis=0)
+        share = table.at_risk / at_risk
+        spread = share * (events * (at_risk - events) / np.maximum(at_risk - 1, 1))
+        expected += share @ events
+        covariance += np.diag(spread.sum(axis=1)) - spread @ share.T
+    variances, contrasts = np.linalg.eigh(covariance)
+    compared = variances > _TOLERANCE
+    if not compared.any():
         return LogRank(expected, np.nan, 0, np.nan)
-    covariance = (np.diag(spread.sum(axis=1)) - spread @ share.T)[np.ix_(compared, compared)]
-    excess = (table.events.sum(axis=1) - expected)[compared]
-    statistic = float(excess @ np.linalg.solve(covariance, excess))
-    return LogRank(expected, statistic, len(compared), stats.chi2.sf(statistic, len(compared)))
+    excess = (np.bincount(group, event, n_groups) - expected) @ contrasts[:, compared]
+    statistic, df = float(np.sum(excess**2 / variances[compared])), int(compared.sum())
+    return LogRank(expected, statistic, df, stats.chi2.sf(statistic, df))
 
 
-def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> tuple[float, float]:
-    """Give Harrell's C of a risk score and its standard error, by the infinitesimal jackknife.
+def concordance(
+    time: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
+) -> tuple[float, float]:
+    """Give Harrell's C of a risk score and its standard error, from the pairs within each stratum."""
+    estimate, influence = concordance_influence(time, event, risk, strata)
+    return estimate, float(np.linalg.norm(influence))
+
+
+def concordance_influence(
+    time: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
+) -> tuple[float, np.ndarray]:
+    """Give Harrell's C, and each patient's influence on it by the infinitesimal jackknife.
+
+    The influences' length is C's standard error; that of the difference between two scores' is their difference's.
+    """
+    net, pairs = np.zeros((2, len(time)))
+    for rows in by_stratum(strata, len(time)):
+        rows = rows[np.lexsort((~event[rows], time[rows]))]
+        net[rows], pairs[rows] = _pairs(time[rows], event[rows], risk[rows])
+    if not pairs.any():
+        return np.nan, np.full(len(time), np.nan)
+    somers = net.sum() / pairs.sum()
+    return (1 + somers) / 2, (net - somers * pairs) / pairs.sum()
+
+
+def _pairs(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count each patient's concordant less discordant pairs, and all pairs. Times rise, and events come first.
 
     A patient censored at the time of an event outlived it; two events at one time are not compared.
     """
-    order = np.lexsort((~event, time))
-    time, event, ranks = time[order], event[order], np.unique(risk[order], return_inverse=True)[1]
+    ranks = np.unique(risk, return_inverse=True)[1]
     # An event is compared with all who come after the last event at its time.
     ends = np.flatnonzero(event)[np.searchsorted(time[event], time[event], side="right") - 1] + 1
     n_later, pairs = len(time) - ends, np.searchsorted(ends, np.arange(len(time)), side="right")
     net = -_net_below(ranks[event], pairs, ranks)
     net[event] += _net_below(ranks[::-1], n_later, ranks[event])
     pairs[event] += n_later
-    if not pairs.any():
-        return np.nan, np.nan
-    somers = net.sum() / pairs.sum()
-    return (1 + somers) / 2, float(np.linalg.norm(net - somers * pairs) / pairs.sum())
+    return net, pairs
 
 
 def _net_below(ranks: np.ndarray, lengths: np.ndarray, own: np.ndarray) -> np.ndarray:

@@ -8,17 +8,19 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._core.messages import listed
-from ..._store.clinical import levels, position, signed_numbers
+from ..._store.clinical import is_numeric, levels, position, signed_numbers
 from ..._store.inputs import column
 
 
 class Terms(NamedTuple):
     """All terms by name; the `values` of the `estimable` ones for the samples in `rows`; why the others are not.
 
-    `complete` marks the samples with every covariate: `rows`, and those of levels without events.
+    `columns` names each term's column of ``obs``. `complete` marks the samples with every covariate: `rows`, and
+    those of levels without events.
     """
 
     names: np.ndarray
+    columns: np.ndarray
     comparisons: np.ndarray
     estimable: np.ndarray
     complete: np.ndarray
@@ -27,43 +29,53 @@ class Terms(NamedTuple):
     problems: list[str]
 
 
+class _Term(NamedTuple):
+    name: str
+    column: str
+    comparison: str
+    values: np.ndarray
+    estimable: bool = True
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    """Take one column's name, several, or none."""
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
 def cox_terms(
     adata: AnnData,
     groupby: str | None,
-    classes: pd.Categorical,
+    exposure: pd.Categorical | np.ndarray,
     reference: object,
-    covariates: str | Sequence[str] | None,
+    covariates: list[str],
     had_event: np.ndarray,
 ) -> Terms:
     """Give a term for each class but the reference, each numeric covariate, and each further level of the others.
 
+    `exposure` holds the classes of `groupby`, or its score, and is missing outside the samples in use.
+
     The likelihood is highest when a level without events has no hazard at all, which takes its samples out of every
     risk set. So they are left out, and the other terms get the values to which R's fit tends.
     """
-    rows = classes.codes >= 0
-    names = [covariates] if isinstance(covariates, str) else [] if covariates is None else list(covariates)
-    if repeated := {name for name in names if [groupby, *names].count(name) > 1}:
+    rows = pd.notna(exposure)
+    if repeated := {name for name in covariates if [groupby, *covariates].count(name) > 1}:
         raise ValueError(f"{listed(sorted(repeated))} is given twice, in groupby or covariates=.")
-    columns = {name: _covariate(adata, name, rows) for name in names}
+    columns: dict[str, pd.Categorical | np.ndarray] = {
+        name: signed_numbers(adata, name, rows) if is_numeric(adata, name) else levels(adata, name, rows)
+        for name in covariates
+    }
     for values in columns.values():
         rows = rows & pd.notna(values)
     if not had_event[rows].any():
-        raise ValueError(f"No sample with an event has all of the covariates {listed(names)}. Use fewer.")
+        raise ValueError(f"No sample with an event has all of the covariates {listed(covariates)}. Use fewer.")
     if groupby is not None:
-        columns = {groupby: classes, **columns}
+        columns = {groupby: exposure, **columns}
 
-    found: list[tuple[str, str, np.ndarray, bool]] = []
+    found: list[_Term] = []
     problems, complete, has_references = [], rows, True
     for name, values in columns.items():
         if isinstance(values, np.ndarray):
-            found.append(
-                (
-                    name,
-                    name if pd.api.types.infer_dtype(column(adata, name)) == "boolean" else f"{name}, per unit",
-                    values,
-                    True,
-                )
-            )
+            found.append(_numeric_term(adata, name, values, complete, per_sd=name == groupby))
             continue
         factor = values if name == groupby else _factor(adata, name, complete)
         eventful = np.isin(np.arange(len(factor.categories)), factor.codes[complete & had_event])
@@ -76,23 +88,29 @@ def cox_terms(
             problems.append(_without_events(name, factor, eventful, base))
         for code, level in enumerate(factor.categories):
             if code != base:
-                term = str(level) if name == groupby and str(level) not in names else f"{name}={level}"
+                term = str(level) if name == groupby and str(level) not in covariates else f"{name}={level}"
                 comparison = f"{name}: {level} vs {factor.categories[base]}"
-                found.append((term, comparison, factor.codes == code, eventful[code] and eventful[base]))
-    estimable = np.array([has_references and term[3] for term in found], dtype=bool)
-    design = np.array([term[2][rows] for term in found], dtype=float).reshape(len(found), rows.sum()).T
-    term_names, comparisons = (np.array([term[part] for term in found], dtype=object) for part in (0, 1))
-    return Terms(term_names, comparisons, estimable, complete, rows, design[:, estimable], problems)
+                found.append(_Term(term, name, comparison, factor.codes == code, eventful[code] and eventful[base]))
+    estimable = np.array([has_references and term.estimable for term in found], dtype=bool)
+    design = np.array([term.values[rows] for term in found], dtype=float).reshape(len(found), rows.sum()).T
+    return Terms(
+        np.array([term.name for term in found], dtype=object),
+        np.array([term.column for term in found], dtype=object),
+        np.array([term.comparison for term in found], dtype=object),
+        estimable,
+        complete,
+        rows,
+        design[:, estimable],
+        problems,
+    )
 
 
-def _covariate(adata: AnnData, name: str, rows: np.ndarray) -> np.ndarray | pd.Categorical:
-    """Read a column as numbers or as levels. Text that is mostly numbers was meant as numbers."""
-    given = column(adata, name)
-    if given.dtype.kind == "O":
-        is_categorical = isinstance(given.dtype, pd.CategoricalDtype)
-        if is_categorical or pd.to_numeric(given.dropna(), errors="coerce").notna().mean() <= 0.5:
-            return levels(adata, name, rows)
-    return signed_numbers(adata, name, rows)
+def _numeric_term(adata: AnnData, name: str, values: np.ndarray, rows: np.ndarray, *, per_sd: bool) -> _Term:
+    if per_sd and np.ptp(values[rows]) > 0:
+        sd = values[rows].std(ddof=1)
+        return _Term(name, name, f"{name}, per SD ({sd:.3g})", values / sd)
+    is_yes_no = pd.api.types.infer_dtype(column(adata, name)) == "boolean"
+    return _Term(name, name, name if is_yes_no else f"{name}, per unit", values)
 
 
 def _factor(adata: AnnData, name: str, rows: np.ndarray) -> pd.Categorical:
