@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from .._core.clinical.survival import at_risk_at, merge_near_ties
-from .._core.options import check_choice, check_range
+from .._core.options import check_range
 from .._store.docs import documented
 from .._store.fitted_calls import calls_of
 from .._store.results import load, stored_entry
@@ -18,6 +18,7 @@ from ..tl._shared.hazards import LIMITS, Cohort, changes_with_time
 from ..tl._shared.kaplan_meier import survival_curves, withhold_curve_tests
 from ._colors import INK, class_colors
 from ._style import axes, legend, literal
+from ._survival_calibration import scored_patients
 
 _ROW_POINTS = 12
 _INCHES_PER_LETTER = 0.065
@@ -164,13 +165,8 @@ def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> 
 
 def _risk_groups(result: xr.Dataset, key: str, role: str | None) -> xr.Dataset:
     """Give the curves of a risk score's groups, in the patients of one role."""
-    followed = result["time"].notnull().values & result["call"].notnull().values
-    roles = [name for name in ("held_out", "cv") if (result["role"].values[followed] == name).any()]
-    if not roles:
-        raise ValueError(f"The result {key!r} has no cross-validated or held-out patient with follow-up.")
-    role = roles[0] if role is None else role
-    check_choice("role", role, roles)
-    rows = followed & (result["role"].values == role)
+    role, rows = scored_patients(result, role)
+    rows &= result["call"].notnull().values
     cohort = Cohort(
         merge_near_ties(result["time"].values[rows]), result["event"].values[rows] == 1, np.zeros(rows.sum())
     )

@@ -128,7 +128,8 @@ def survival(
 
     usual = clinical.round_horizons(cohort.time, time)
     horizons = usual if at is None else clinical.horizons(at)
-    parting = split_time(cohort, horizons, usual) if split is None else check_range("split", split, 0, np.inf)
+    parting = split_time(cohort, classes.codes[used], horizons, usual) if split is None else split
+    parting = check_range("split", parting, 0, np.inf)
     terms = cox_terms(adata, groupby, exposure, reference, covariates, followed.event == 1)
     fitted = {
         name: found

@@ -32,9 +32,14 @@ class Cohort(NamedTuple):
         return Cohort(self.time[rows], self.event[rows], self.stratum[rows])
 
 
-def split_time(cohort: Cohort, *candidates: np.ndarray) -> float:
-    """Take the time that divides the events most evenly, from the first candidates that leave some on either side."""
-    event_times = cohort.time[cohort.event]
+def split_time(cohort: Cohort, group: np.ndarray, *candidates: np.ndarray) -> float:
+    """Take the time that divides the events most evenly, from the first candidates that leave some on either side.
+
+    Only those events count at which two groups are at risk.
+    """
+    ends = np.sort(pd.Series(cohort.time).groupby(group).max().to_numpy())
+    compared = cohort.event & (cohort.time <= ends[-2:][0])
+    event_times = cohort.time[compared if compared.any() else cohort.event]
     for times in filter(len, candidates):
         early = (event_times <= times[:, None]).mean(axis=1)
         smaller = np.minimum(early, 1 - early)
