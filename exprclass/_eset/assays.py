@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._core.memory import require_memory
 from .columns import Record
+from .frames import as_names, check_rows
 from .rvalue import NotCarriedError, RValue, character, integer, report_loss
 from .vectors import (
     cast_if_exact,
@@ -22,6 +23,18 @@ from .vectors import (
 )
 
 _USUAL_DTYPES = {"double": "float64", "integer": "int32", "logical": "bool", "character": "object"}
+
+
+def matrix_shape(value: RValue) -> tuple[int, int] | None:
+    """Give the rows and columns of a matrix, dense or sparse; anything else gives ``None``."""
+    shape = value.attr("Dim" if value.kind == "S4" else "dim")
+    return (check_rows(shape[0]), check_rows(shape[1])) if len(shape) == 2 else None
+
+
+def matrix_names(value: RValue) -> list[list[str] | None]:
+    """Give the names of the rows and of the columns, where it has them."""
+    names = value.attr("Dimnames" if value.kind == "S4" else "dimnames") or [RValue("NULL")] * 2
+    return [None if part.data is None else as_names(part.data.tolist()) for part in names]
 
 
 def assay_from_r(value: RValue, python_type: Record, where: str) -> tuple[Any, Record]:

@@ -30,11 +30,39 @@ def check_rows(rows: int) -> int:
     return rows
 
 
+def as_frame(value: RValue) -> RValue | None:
+    """Give a data.frame as it is, and S4Vectors' DataFrame as a data.frame; anything else gives ``None``."""
+    if value.kind == "list" and "data.frame" in value.attr("class"):
+        return value
+    if not {"listData", "nrows"} <= set(value.attrs):
+        return None
+    names, columns = value.attrs["rownames"], value.attrs["listData"]
+    attrs = {
+        "names": character(columns.attr("names")),
+        "row.names": names if names.kind == "character" else integer([NA_INTEGER, -value.attr("nrows")[0]]),
+        "class": character(["data.frame"]),
+    }
+    return RValue("list", columns.data, attrs)
+
+
+def row_count(frame: RValue) -> int:
+    """Count the rows of a data.frame."""
+    names = frame.attr("row.names")
+    return check_rows(abs(names[1])) if len(names) == 2 and names[0] == NA_INTEGER else len(names)
+
+
 def row_names(frame: RValue) -> list[str]:
     """Give the row names of a data.frame."""
     names = frame.attr("row.names")
-    automatic = len(names) == 2 and names[0] == NA_INTEGER
-    return as_names(range(1, check_rows(abs(names[1])) + 1) if automatic else names)
+    return as_names(range(1, row_count(frame) + 1) if names[:1] == [NA_INTEGER] else names)
+
+
+def own_row_names(frame: RValue) -> list[str] | None:
+    """Give the row names of a data.frame, unless they are numbers that R gave it."""
+    if "row.names" not in frame.attrs or frame.attrs["row.names"].kind != "character":
+        return None
+    names = row_names(frame)
+    return None if all(name == str(row) for row, name in enumerate(names, 1)) else names
 
 
 def as_names(values: Iterable[Any]) -> list[str]:

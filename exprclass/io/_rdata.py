@@ -1,34 +1,64 @@
-"""ExpressionSets in R's own files, without R."""
+"""R's own files, without R."""
 
 import bz2
 import io
 import lzma
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 from isal import igzip, isal_zlib
 
-from .._core.messages import listed
-from .._eset.expression_set import anndata_to_eset, eset_to_anndata, is_eset
+from .._eset.expression_set import anndata_to_eset
 from .._eset.rvalue import RValue
 from .._eset.serialize import serialize
 from .._eset.unserialize import unserialize
+from ._r_objects import flattened, objects_to_anndata
+from ._r_tables import Table
 
 # R's extensions do not tell how a file is compressed.
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _ZSTD = b"\x28\xb5"
 
 
-def read_rdata(path: Path, name: str | None = None) -> AnnData:
-    """Read the ExpressionSet in an .rds, .rda or .RData file; ``name`` chooses among several."""
+def read_rdata(
+    path: Path,
+    name: str | None = None,
+    *,
+    assay: str | None = None,
+    samples: str | None = None,
+    annotations: Sequence[str] = (),
+    known: Collection[str] = (),
+) -> AnnData:
+    """Read the expression data in an .rds, .rda or .RData file; ``name`` chooses among several."""
+    with _naming(path):
+        return objects_to_anndata(
+            _objects(path), name, assay=assay, samples=samples, annotations=annotations, known=known
+        )
+
+
+def read_r_sheets(path: Path) -> list[pd.DataFrame]:
+    """Read the data frames of a file or, without any, its named vectors. Rows without names count from 0."""
+    with _naming(path):
+        tables = [table for item in flattened(_objects(path)) if (table := Table.of(*item))]
+        frames = [table for table in tables if table.frame is not None]
+        sheets = frames or [table for table in tables if table.own_names and table.value.kind != "S4"]
+        if not sheets:
+            raise ValueError("For obs= it must hold a data frame, or a vector that is named by sample.")
+        return [table.described for table in sheets]
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        objects = _objects(path)
-        return eset_to_anndata(objects[_choose(objects, name)])
+        yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {error}") from error
     except (AttributeError, LookupError, TypeError) as error:
-        raise ValueError(f"Cannot read {path}. Its ExpressionSet is damaged ({error!r}).") from error
+        raise ValueError(f"Cannot read {path}. Its object is damaged ({error!r}).") from error
 
 
 def write_rds(adata: AnnData, path: Path) -> None:
@@ -39,7 +69,7 @@ def write_rds(adata: AnnData, path: Path) -> None:
 
 
 def _objects(path: Path) -> dict[str, RValue]:
-    """List what a file holds. Elements of lists count too: GEOquery's ``getGEO`` gives a list of ExpressionSets."""
+    """List what a file holds."""
     with path.open("rb") as file:
         magic = file.peek(2)[:2]
         if magic == _ZSTD:
@@ -53,30 +83,4 @@ def _objects(path: Path) -> dict[str, RValue]:
             stream.read(1)
         except (EOFError, OSError, lzma.LZMAError, isal_zlib.error) as error:
             raise ValueError(f"It is truncated or damaged ({error}).") from error
-    objects = top.entries() if workspace else {"": top}
-    for label, value in list(objects.items()):
-        if value.kind == "list":
-            names = value.attr("names")
-            for i, element in enumerate(value.data):
-                if is_eset(element):
-                    inner = names[i] if names and names[i] else str(i + 1)
-                    objects[f"{label}${inner}" if label else inner] = element
-    return objects
-
-
-def _choose(objects: dict[str, RValue], name: str | None) -> str:
-    esets = [label for label, value in objects.items() if is_eset(value)]
-    if name in esets:
-        return name
-    if not esets:
-        held = [f"{label} ({(value.attr('class') or [value.kind])[0]})".strip() for label, value in objects.items()]
-        raise ValueError(
-            f"It holds no ExpressionSet, only {listed(held)}. Make one in R with Biobase::ExpressionSet(), or pass a "
-            "SummarizedExperiment to ec.r.from_summarized_experiment."
-        )
-    if name is None and len(esets) == 1:
-        return esets[0]
-    if esets == [""]:
-        raise ValueError(f"It holds one ExpressionSet, which has no name. Leave out name={name!r}.")
-    problem = "It holds several ExpressionSets" if name is None else f"It holds no ExpressionSet named {name!r}"
-    raise ValueError(f"{problem}. Choose with name=, among {esets}.")
+    return top.entries() if workspace else {"": top}

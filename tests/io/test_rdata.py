@@ -28,7 +28,7 @@ SAVED = {
 }
 OTHERS = {
     "two.rda": "y <- x[1:2, ]; save(x, y, file = f)",
-    "none.rda": "m <- diag(2); save(m, iris, file = f)",
+    "none.rda": "m <- letters; fit <- lm(mpg ~ wt, mtcars); save(m, fit, file = f)",
     "deep.rds": "deep <- 1; for (i in 1:200) deep <- list(deep); notes(x) <- list(deep); saveRDS(x, f)",
     "sequence.rds": "saveRDS(1:1e15, f)",
     "rows.rds": "attr(x@phenoData@data, 'row.names') <- c(NA, -2000000000L); saveRDS(x, f)",
@@ -62,16 +62,16 @@ def test_every_way_of_saving_reads_the_same(saved, name):
 
 def test_one_of_several_is_chosen_by_name(saved):
     assert ec.read(saved / "two.rda", name="y").shape == (2, 2)
-    with pytest.raises(ValueError, match=r"several ExpressionSets. Choose with name=, among \['x', 'y'\]"):
+    with pytest.raises(ValueError, match=r"several data sets. Choose with name=, among \['x', 'y'\]"):
         ec.read(saved / "two.rda")
-    with pytest.raises(ValueError, match="no ExpressionSet named 'z'"):
+    with pytest.raises(ValueError, match="no data set named 'z'"):
         ec.read(saved / "two.rda", name="z")
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("none.rda", r"no ExpressionSet, only 'm \(double\)', 'iris \(data.frame\)'"),
+        ("none.rda", r"no expression values, only 'm \(character\)', 'fit \(lm\)'"),
         ("deep.rds", "nested more than"),
         ("sequence.rds", "declares a sequence of 1,000,000,000,000,000 numbers"),
         ("rows.rds", "declares 2,000,000,000 rows"),
