@@ -43,9 +43,8 @@ def flattened(objects: Mapping[str, RValue], level: int = 0) -> Iterator[tuple[s
             yield label, value
             continue
         names = value.attr("names") or [""] * len(value.data)
-        elements = zip(names, value.data, strict=True) if value.kind == "list" else value.data.items()
         inner: dict[str, RValue] = {}
-        for place, (name, element) in enumerate(elements, 1):
+        for place, (name, element) in enumerate(zip(names, value.data, strict=True), 1):
             prefix = f"{label}$" if label else ""
             # Of a fitted model and the like, only whole data sets count.
             if not value.attr("class") or as_frame(value) is not None or is_container(element):
@@ -54,7 +53,7 @@ def flattened(objects: Mapping[str, RValue], level: int = 0) -> Iterator[tuple[s
 
 
 def _is_collection(value: RValue) -> bool:
-    if value.kind not in ("list", "environment") or is_container(value):
+    if value.kind != "list" or is_container(value):
         return False
     if as_frame(value) is None:
         return True
