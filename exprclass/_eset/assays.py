@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core.memory import require_memory
 from .columns import Record
-from .frames import as_names, check_rows
+from .frames import as_frame, as_names, check_rows, row_count
 from .rvalue import NotCarriedError, RValue, character, integer, report_loss
 from .vectors import (
     cast_if_exact,
@@ -40,6 +40,7 @@ def matrix_names(value: RValue) -> list[list[str] | None]:
 def assay_from_r(value: RValue, python_type: Record, where: str) -> tuple[Any, Record]:
     """Convert a genes x samples matrix to samples x genes, and record its R type."""
     r_type: Record = {}
+    value = _in_base_form(value, where)
     if (matrix := sparse_from_r(value)) is not None:
         matrix = matrix.T
     else:
@@ -47,7 +48,9 @@ def assay_from_r(value: RValue, python_type: Record, where: str) -> tuple[Any, R
         if len(shape) != 2 or not isinstance(value.data, np.ndarray):
             raise NotCarriedError("it is not a plain matrix")
         if min(shape) < 0 or shape[0] * shape[1] != len(value.data):
-            raise ValueError(f"{where} declares {shape[0]:,} x {shape[1]:,} values and holds {len(value.data):,}.")
+            raise ValueError(
+                f"{where.capitalize()} declares {shape[0]:,} x {shape[1]:,} values, not {len(value.data):,}."
+            )
         if extra := value.attrs_except("dim", "dimnames"):
             report_loss(f"the attributes {', '.join(extra)} of {where}", "a layer has none")
         matrix = vector_from_r(value).reshape(shape[::-1])
@@ -62,6 +65,22 @@ def assay_from_r(value: RValue, python_type: Record, where: str) -> tuple[Any, R
     if python_type and not sparse.issparse(matrix):
         matrix = cast_if_exact(matrix, python_type["dtype"])
     return matrix, r_type
+
+
+def _in_base_form(value: RValue, where: str) -> RValue:
+    """Take the matrix out of a DelayedArray that only wraps it, a dense Matrix, or a table of numbers."""
+    frame = as_frame(value)
+    if "seed" in value.attrs and matrix_shape(value.attrs["seed"]):
+        plain = value.attrs["seed"]
+    elif value.attr("class") == ["dgeMatrix"]:
+        plain = RValue("double", value.attrs["x"].data, {"dim": value.attrs["Dim"]})
+    elif frame and frame.data and all(part.kind in ("integer", "double") and not part.attrs for part in frame.data):
+        plain = vector_to_r(np.concatenate([vector_from_r(part) for part in frame.data]))
+        plain.attrs["dim"] = integer([row_count(frame), len(frame.data)])
+    else:
+        return value
+    report_loss(f"the class {value.attr('class')[0]} of {where}", "it becomes a plain matrix")
+    return plain
 
 
 def assay_to_r(matrix: Any, r_type: Record, names: list[RValue] | None, where: str) -> tuple[RValue, Record]:

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.messages import listed
+from .._store.results import portable_uns
 from .columns import Record
 from .experiment import R_TYPES, Experiment, assemble, own_entry, take_apart
 from .frames import as_names, check_rows, frame_from_r, frame_to_r, row_names, without_empty, writable
@@ -47,8 +48,8 @@ def is_eset(value: RValue) -> bool:
     return "phenoData" in value.attrs and assays is not None and "exprs" in assays.entries()
 
 
-def eset_to_anndata(eset: RValue) -> AnnData:
-    """Convert an ExpressionSet."""
+def eset_to_anndata(eset: RValue, assay: str | None = None) -> AnnData:
+    """Convert an ExpressionSet, with `assay` or else ``exprs`` as ``X``."""
     _report_subclass(eset, KEY, _SLOTS)
     store = eset.attrs["assayData"]
     assays = store.entries()
@@ -60,7 +61,8 @@ def eset_to_anndata(eset: RValue) -> AnnData:
     miame = eset.attrs.get("experimentData") or _biobase("MIAME", _MIAME, {})
     _report_subclass(miame, "MIAME", tuple(_MIAME))
     slots = {slot: miame.attrs.get(slot, default) for slot, default in _MIAME.items()}
-    adata, slots["other"] = assemble(Experiment(assays, data["phenoData"], var, obs_names, var_names, slots["other"]))
+    parts = Experiment(assays, data["phenoData"], var, obs_names, var_names, slots["other"])
+    adata, _, slots["other"] = assemble(parts, assay, "exprs")
 
     # Objects from before protocolData are brought up to date, as updateObject() would.
     r_types: Record = {"MIAME": _version(miame, "MIAME"), KEY: _version(eset, KEY)} if "protocolData" in tables else {}
@@ -90,12 +92,13 @@ def eset_to_anndata(eset: RValue) -> AnnData:
 def anndata_to_eset(adata: AnnData) -> RValue:
     """Convert an AnnData. The numeric assays share its memory."""
     _check_unique(adata)
-    entry = own_entry(adata, KEY, ("annotation", "experimentData", "varMetadata", R_TYPES))
+    uns = portable_uns(adata)
+    entry = own_entry(uns, KEY, ("annotation", "experimentData", "varMetadata", R_TYPES))
     r_types = load_json(entry.get(R_TYPES, "{}"))
     miame = _MIAME | _miame_slots(entry.get("experimentData", {}))
     protocol = adata.obsm.get("protocolData")
     placed = [("uns", KEY), *([("obsm", "protocolData")] if isinstance(protocol, pd.DataFrame) else [])]
-    parts = take_apart(adata, miame["other"], main="exprs", dense=True, placed=placed)
+    parts = take_apart(adata, uns, miame["other"], main="exprs", dense=True, placed=placed)
     protocol = protocol if isinstance(protocol, pd.DataFrame) else pd.DataFrame(index=adata.obs_names)
     protocol_data, _ = frame_to_r(protocol, r_types.get("protocol", {}), "obsm['protocolData']")
     data = {"phenoData": parts.obs, "featureData": parts.var, "protocolData": protocol_data}

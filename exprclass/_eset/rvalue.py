@@ -13,6 +13,7 @@ NA_INTEGER = -(2**31)
 # R has NA and NaN where NumPy has only NaN. The ordinary NaN stands for NA, as it does in pandas, and R's NaN gets a
 # payload of its own, which copying, subsetting and h5ad all preserve.
 _R_NA, _R_NAN, _KEPT_NAN = np.uint64(0x7FF00000000007A2), np.uint64(0x7FF8000000000000), np.uint64(0x7FF8000000000001)
+R_NA = float(np.uint64(0x7FF80000000007A2).view(np.float64))
 DTYPES = {
     "logical": "i4",
     "integer": "i4",

@@ -1,18 +1,15 @@
-"""Write R's serialization format, including the S4 objects and environments that rdata cannot write."""
+"""Write R's serialization format."""
 
 import struct
 from collections.abc import Callable, Mapping
 from typing import IO
 
 import numpy as np
-from rdata.parser import RObjectType as Type
 
 from .rvalue import DTYPES, RValue, missing_to_r
+from .sexp import ATTRIBUTES_BIT, LOCKED_BIT, OBJECT_BIT, S4_BIT, TAG_BIT, TYPES, Type
 from .texts import packed
-from .unserialize import S4_BIT, TYPES
 
-_OBJECT, _ATTRIBUTES, _TAG, _LOCKED = 1 << 8, 1 << 9, 1 << 10, 1 << 26
-_PERSISTENT = 247
 # Format 2, written by R 4.2.2, readable from R 2.3.0.
 _VERSIONS = (2, 0x040202, 0x020300)
 _BLOCK = 1 << 20
@@ -35,20 +32,20 @@ class _Writer:
 
     def value(self, value: RValue) -> None:
         if (name := self.refhook(value)) is not None:
-            self.ints(_PERSISTENT, 0, 1)
+            self.ints(Type.PERSISTENT, 0, 1)
             self.write(packed(name))
         elif value.kind == "NULL":
-            self.ints(Type.NILVALUE.value)
+            self.ints(Type.NULL)
         elif value.kind == "symbol":
-            self.ints(Type.SYM.value)
+            self.ints(Type.SYMBOL)
             self.write(packed(value.data))
         elif value.kind == "environment":
-            self.ints(Type.ENV.value, value.locked, Type.EMPTYENV.value)
-            self.pairs(value.data, _LOCKED * value.locked)
-            self.ints(Type.NILVALUE.value, Type.NILVALUE.value)
+            self.ints(Type.ENVIRONMENT, value.locked, Type.EMPTYENV)
+            self.pairs(value.data, LOCKED_BIT if value.locked else 0)
+            self.ints(Type.NULL, Type.NULL)
         else:
-            flags = _OBJECT * ("class" in value.attrs) | _ATTRIBUTES * bool(value.attrs) | (S4_BIT << 12) * value.s4
-            self.ints(TYPES[value.kind].value | flags)
+            bits = {OBJECT_BIT: "class" in value.attrs, ATTRIBUTES_BIT: value.attrs, S4_BIT: value.s4}
+            self.ints(TYPES[value.kind] | sum(bit for bit, is_set in bits.items() if is_set))
             if value.kind != "S4":
                 self.elements(value)
             if value.attrs:
@@ -72,7 +69,7 @@ class _Writer:
 
     def pairs(self, entries: Mapping[str, RValue], flags: int = 0) -> None:
         for name, value in entries.items():
-            self.ints(Type.LIST.value | _TAG | flags)
+            self.ints(Type.LIST | TAG_BIT | flags)
             self.value(RValue("symbol", name))
             self.value(value)
-        self.ints(Type.NILVALUE.value)
+        self.ints(Type.NULL)

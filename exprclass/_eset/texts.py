@@ -1,15 +1,26 @@
 """Text in R's serialization format."""
 
 import struct
+from contextlib import suppress
 
 import numpy as np
-from rdata.parser import RObjectType as Type
 
 from .rvalue import NA_INTEGER
+from .sexp import Type
 
 LATIN1_BIT, UTF8_BIT, ASCII_BIT = 1 << 14, 1 << 15, 1 << 18
 _header = struct.Struct(">2i").pack
 _CHAR = Type.CHAR.value
+_CP1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)}
+
+
+def decode(text: bytes, flags: int, encoding: str) -> str:
+    """Decode by the text's mark, or else by `encoding`. What R calls latin1 is Windows' code page 1252."""
+    if not flags & LATIN1_BIT and (flags & UTF8_BIT or encoding != "iso8859-1"):
+        # R before 3.5 did not record the encoding.
+        with suppress(UnicodeDecodeError):
+            return text.decode("utf-8" if flags & UTF8_BIT else encoding)
+    return text.decode("latin-1").translate(_CP1252)
 
 
 def packed(text: str | None) -> bytes:
@@ -45,4 +56,7 @@ def as_character(number: float, scipen: int) -> str | None:
         return None if np.isnan(number) else "Inf" if number > 0 else "-Inf"
     rounded = float(f"{number:.15g}") + 0.0
     fixed, scientific = np.format_float_positional(rounded, trim="-"), np.format_float_scientific(rounded, trim="-")
+    if abs(number) >= 1e15:
+        # Fifteen digits decide the notation, but the fixed one shows all that are there.
+        fixed = f"{number:.0f}"
     return scientific if len(fixed) > len(scientific) + scipen else fixed

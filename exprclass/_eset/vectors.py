@@ -1,5 +1,6 @@
 """Arrays and sparse matrices as R vectors."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -98,12 +99,17 @@ def sparse_to_r(matrix: Any) -> RValue:
 
 
 def sparse_from_r(value: RValue) -> sparse.csc_matrix | None:
-    """Convert a dgCMatrix; anything else gives ``None``."""
-    if value.attr("class") != ["dgCMatrix"]:
+    """Convert a general sparse matrix of the Matrix package, such as a dgCMatrix; anything else gives ``None``."""
+    if not (layout := re.fullmatch(r"[dln]g([CRT])Matrix", (value.attr("class") or [""])[0])):
         return None
-    matrix = sparse.csc_matrix(tuple(value.attrs[slot].data for slot in "xip"), shape=value.attr("Dim"))
+    slots, shape = {name: part.data for name, part in value.attrs.items()}, value.attr("Dim")
+    places = slots["j" if layout[1] == "R" else "i"]
+    data = vector_from_r(value.attrs["x"]) if "x" in slots else np.ones(len(places), bool)
+    if layout[1] == "T":
+        return sparse.csc_matrix((data, (places, slots["j"])), shape=shape)
+    matrix = (sparse.csc_matrix if layout[1] == "C" else sparse.csr_matrix)((data, places, slots["p"]), shape=shape)
     matrix.check_format()
-    return matrix
+    return matrix.tocsc()
 
 
 def sparse_type(matrix: Any) -> dict[str, str]:

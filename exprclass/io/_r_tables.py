@@ -167,7 +167,7 @@ def _split(table: Table, annotations: Sequence[str]) -> tuple[np.ndarray, str, p
     if unknown := [title for title in annotations if title not in titles or table.frame is None]:
         raise ValueError(f"It has no data frame with a column {listed(unknown)}. {suggestion(unknown[0], titles)}")
     if table.frame is None:
-        x, _ = assay_from_r(RValue(table.value.kind, table.value.data, _matrix_attrs(table.value)), {}, "The matrix")
+        x, _ = assay_from_r(RValue(table.value.kind, table.value.data, _matrix_attrs(table.value)), {}, "the matrix")
         by_row, by_column = (
             pd.DataFrame(index=pd.Index(names) if names else pd.RangeIndex(length))
             for names, length in zip(matrix_names(table.value), table.shape, strict=True)

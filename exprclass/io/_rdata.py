@@ -12,10 +12,12 @@ import pandas as pd
 from anndata import AnnData
 from isal import igzip, isal_zlib
 
-from .._eset.expression_set import anndata_to_eset
-from .._eset.rvalue import RValue
+from .._core.logging import logger
+from .._eset.containers import anndata_to_container, is_container, usual_class
+from .._eset.experiment import UnknownAssayError
+from .._eset.rvalue import NotCarriedError, RValue
 from .._eset.serialize import serialize
-from .._eset.unserialize import unserialize
+from .._eset.unserialize import unserialize, unserialize_workspace
 from ._r_objects import flattened, objects_to_anndata
 from ._r_tables import Table
 
@@ -36,7 +38,7 @@ def read_rdata(
     """Read the expression data in an .rds, .rda or .RData file; ``name`` chooses among several."""
     with _naming(path):
         return objects_to_anndata(
-            _objects(path), name, assay=assay, samples=samples, annotations=annotations, known=known
+            _objects(path, name), name, assay=assay, samples=samples, annotations=annotations, known=known
         )
 
 
@@ -57,30 +59,41 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {error}") from error
+    except UnknownAssayError:
+        raise
+    except NotCarriedError as error:
+        raise ValueError(f"Cannot read {path}: {error}. Apply as.matrix() to it in R.") from error
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError(f"Cannot read {path}. Its object is damaged ({error!r}).") from error
 
 
-def write_rds(adata: AnnData, path: Path) -> None:
-    """Write an ExpressionSet for ``readRDS``."""
-    eset = anndata_to_eset(adata)
+def write_rds(adata: AnnData, path: Path, r_class: str | None) -> None:
+    """Write an ExpressionSet or a SummarizedExperiment for ``readRDS``."""
+    value = anndata_to_container(adata, r_class or usual_class(adata))
     with path.open("wb") as file, igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as stream:
-        serialize(eset, stream)  # type: ignore[arg-type]
+        serialize(value, stream)  # type: ignore[arg-type]
 
 
-def _objects(path: Path) -> dict[str, RValue]:
-    """List what a file holds."""
+def _objects(path: Path, name: str | None = None) -> dict[str, RValue]:
+    """List what a file holds. An object past a limit is passed over, unless it may be the one that is wanted."""
     with path.open("rb") as file:
         magic = file.peek(2)[:2]
         if magic == _ZSTD:
             raise ValueError('It is compressed with zstd. Save it again in R with compress = "gzip".')
         stream = io.BufferedReader(_OPENERS[magic](file)) if magic in _OPENERS else file
         try:
-            if workspace := stream.peek(2).startswith(b"RD"):
+            if stream.peek(2).startswith(b"RD"):
                 stream.readline(6)
-            top = unserialize(stream)
+                objects, refused = unserialize_workspace(stream)
+            else:
+                objects, refused = {"": unserialize(stream)}, {}
             # The checksum is only compared at the end.
             stream.read(1)
         except (EOFError, OSError, lzma.LZMAError, isal_zlib.error) as error:
             raise ValueError(f"It is truncated or damaged ({error}).") from error
-    return top.entries() if workspace else {"": top}
+    for label, (value, reason) in refused.items():
+        wanted = is_container(value) or not objects if name is None else name.partition("$")[0] == label
+        if wanted:
+            raise ValueError(f"Its object {label!r} is refused. {reason}")
+        logger.warning("read: %r is passed over. %s", label, reason)
+    return objects

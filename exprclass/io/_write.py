@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = {
     "h5ad": (),
-    "rds": (),
+    "rds": ("r_class",),
     "gct": ("layer", "version"),
     "cls": ("groupby",),
     "csv": ("layer",),
@@ -38,10 +38,11 @@ def write(
     layer: str | None = None,
     groupby: str | Sequence[str] | None = None,
     version: Literal["1.2", "1.3"] | None = None,
+    r_class: Literal["ExpressionSet", "SummarizedExperiment"] | None = None,
 ) -> None:
     """Write an AnnData or a model, going by the file's extension.
 
-    ``.h5ad`` keeps everything, results included, and is the format for a model. ``.rds`` is an ExpressionSet for R.
+    ``.h5ad`` keeps everything, results included, and is the format for a model. ``.rds`` does the same for R.
     ``.gct`` holds the values and annotations, ``.csv`` and ``.tsv`` the values, and ``.cls`` the classes. Add ``.gz``
     to compress. The object stays as it is, and a file that is already there is replaced only once the new one is whole.
 
@@ -58,6 +59,9 @@ def write(
     version
         For GCT: ``"1.2"``, which GSEA and GenePattern read and which keeps only the genes' descriptions, or
         ``"1.3"``, which keeps all annotations. By default 1.2 if that loses nothing.
+    r_class
+        For RDS: the class that ``readRDS`` gives. By default an ``"ExpressionSet"``, or a ``"SummarizedExperiment"`` if
+        the data came from one, or from a DGEList or an EList.
 
     Examples
     --------
@@ -72,10 +76,11 @@ def write(
     kind = extension(path)
     if kind not in _OPTIONS:
         raise ValueError(f"Cannot write {path.name}. The extensions that can be written: {', '.join(_OPTIONS)}.")
-    for option, value in {"layer": layer, "groupby": groupby, "version": version}.items():
+    for option, value in {"layer": layer, "groupby": groupby, "version": version, "r_class": r_class}.items():
         if value is not None and option not in _OPTIONS[kind]:
             raise ValueError(f"{option}= does not apply to a .{kind} file. Leave it out.")
     check_choice("version", version, (None, "1.2", "1.3"))
+    check_choice("r_class", r_class, (None, "ExpressionSet", "SummarizedExperiment"))
     with replacing(path) as draft:
         if not isinstance(adata, AnnData):
             write_model(_as_model(adata, kind), draft)
@@ -84,7 +89,7 @@ def write(
         elif kind == "rds":
             from ._rdata import write_rds
 
-            write_rds(adata, draft)
+            write_rds(adata, draft, r_class)
         elif kind == "cls":
             write_cls(adata, draft, groupby)
         elif kind == "gct":

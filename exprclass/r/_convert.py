@@ -1,15 +1,17 @@
-"""The four conversions."""
+"""The conversions."""
 
 import sys
 import threading
-from typing import Any
+from typing import Any, Literal
 
 from anndata import AnnData
 
-from .._eset.expression_set import anndata_to_eset, eset_to_anndata
-from .._eset.summarized import anndata_to_summarized, summarized_to_anndata
+from .._core.options import check_choice
+from .._eset.containers import anndata_to_container, container_to_anndata
+from .._eset.rvalue import RValue
 from .._store.docs import documented
 from .._store.inputs import check_adata
+from ..io._r_objects import objects_to_anndata
 from ._session import session
 
 
@@ -32,11 +34,7 @@ def to_eset(adata: AnnData) -> Any:
     >>> list(r["dim"](eset))  # doctest: +SKIP
     [5000, 38]
     """
-    check_adata(adata)
-    with session("Biobase") as bridge:
-        from ._transfer import send
-
-        return _wrapped(send(bridge, anndata_to_eset(adata)))
+    return _to_r(adata, "ExpressionSet", "Biobase")
 
 
 def from_eset(obj: Any) -> AnnData:
@@ -61,22 +59,16 @@ def from_eset(obj: Any) -> AnnData:
     >>> ec.r.from_eset(eset).shape  # doctest: +SKIP
     (26, 500)
     """
-    if isinstance(obj, AnnData):
-        return obj
-    with session("Biobase") as bridge:
-        from ._transfer import receive
-
-        _check_class(bridge, obj, "ExpressionSet")
-        eset = receive(bridge["pack_eset"](obj), lambda value: value.attrs["assayData"])
-    return eset_to_anndata(eset)
+    return obj if isinstance(obj, AnnData) else container_to_anndata(_from_r(obj, "ExpressionSet", "Biobase"), None)
 
 
 @documented
 def to_summarized_experiment(adata: AnnData) -> Any:
     """Copy an AnnData into R, as a SummarizedExperiment.
 
-    ``X`` becomes the assay "X", or the assay that it came from, and sparse matrices stay sparse. ``obs`` and ``var``
-    become ``colData`` and ``rowData``. Results and the rest of ``uns`` travel in ``metadata(se)$exprclass``.
+    ``X`` becomes the assay that it came from, or else "counts" if it holds counts and "X" if not. Sparse matrices stay
+    sparse. ``obs`` and ``var`` become ``colData`` and ``rowData``. Results and the rest of ``uns`` travel in
+    ``metadata(se)$exprclass``.
 
     Returns
     -------
@@ -89,15 +81,11 @@ def to_summarized_experiment(adata: AnnData) -> Any:
     >>> list(r["dim"](se))  # doctest: +SKIP
     [5000, 38]
     """
-    check_adata(adata)
-    with session("SummarizedExperiment") as bridge:
-        from ._transfer import send
-
-        return _wrapped(bridge["unpack_summarized"](send(bridge, anndata_to_summarized(adata))))
+    return _to_r(adata, "SummarizedExperiment", "SummarizedExperiment")
 
 
 def from_summarized_experiment(obj: Any, *, assay: str | None = None) -> AnnData:
-    """Copy a SummarizedExperiment out of R.
+    """Copy a SummarizedExperiment out of R, also a DESeqDataSet or a SingleCellExperiment.
 
     Parameters
     ----------
@@ -119,27 +107,60 @@ def from_summarized_experiment(obj: Any, *, assay: str | None = None) -> AnnData
     """
     if isinstance(obj, AnnData) and assay is None:
         return obj
-    with session("SummarizedExperiment") as bridge:
+    return container_to_anndata(_from_r(obj, "SummarizedExperiment", "SummarizedExperiment"), assay)
+
+
+def to_anndata(obj: Any, *, assay: str | None = None, samples: Literal["columns", "rows"] | None = None) -> AnnData:
+    """Copy out of R any object that :func:`exprclass.read` opens from a file.
+
+    Parameters
+    ----------
+    obj
+        As rpy2 gives it: an ExpressionSet, a SummarizedExperiment, a DGEList or an EList; a matrix, dense or sparse, or
+        a data frame; or a list of one of these two with its annotations.
+    assay
+        The assay that becomes ``X``; by default the first. The others become layers.
+    samples
+        Whether a matrix or data frame has its samples in ``"columns"`` or ``"rows"``, if nothing shows it.
+
+    Returns
+    -------
+    An AnnData that shares no memory with R.
+
+    Examples
+    --------
+    >>> from rpy2.robjects import r  # doctest: +SKIP
+    >>> ec.r.to_anndata(r("edgeR::DGEList(matrix(1:6, 3))")).shape  # doctest: +SKIP
+    (2, 3)
+    """
+    check_choice("samples", samples, (None, "columns", "rows"))
+    if isinstance(obj, AnnData) and assay is None and samples is None:
+        return obj
+    return objects_to_anndata({"": _from_r(obj)}, assay=assay, samples=samples)
+
+
+def _to_r(adata: AnnData, r_class: str, package: str) -> Any:
+    check_adata(adata)
+    with session(package) as bridge:
+        from ._transfer import send
+
+        return _wrapped(send(bridge, anndata_to_container(adata, r_class)))
+
+
+def _from_r(obj: Any, r_class: str | None = None, package: str | None = None) -> RValue:
+    with session(package) as bridge:
+        from rpy2.rinterface import Sexp
+
         from ._transfer import receive
 
-        _check_class(bridge, obj, "SummarizedExperiment")
-        plain = receive(bridge["pack_summarized"](obj), lambda value: value.entries()["assays"])
-    return summarized_to_anndata(plain, assay)
-
-
-def _check_class(bridge: Any, obj: Any, name: str) -> None:
-    from rpy2.rinterface import Sexp
-
-    if not isinstance(obj, Sexp):
-        raise TypeError(
-            f"Expected R's {name}, not Python's {type(obj).__name__}. Get an R object with rpy2.robjects.r['name'], "
-            "outside a converter, or open a file with ec.read."
-        )
-    if not (obj.typeof == obj.typeof.S4SXP and bridge["is_a"](obj, name)[0]):
-        raise TypeError(
-            f"Expected R's {name}, not its {obj.rclass[0]}. ec.r.from_eset takes an ExpressionSet, and "
-            "ec.r.from_summarized_experiment a SummarizedExperiment."
-        )
+        if not isinstance(obj, Sexp):
+            raise TypeError(
+                f"Expected R's {r_class or 'object'}, not Python's {type(obj).__name__}. Get an R object with "
+                "rpy2.robjects.r['name'], outside a converter, or open a file with ec.read."
+            )
+        if r_class and not (obj.typeof == obj.typeof.S4SXP and bridge["is_a"](obj, r_class)[0]):
+            raise TypeError(f"Expected R's {r_class}, not its {obj.rclass[0]}. ec.r.to_anndata takes other classes.")
+        return receive(bridge, obj)
 
 
 def _wrapped(obj: Any) -> Any:

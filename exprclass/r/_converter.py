@@ -2,15 +2,27 @@
 
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
-from .._eset.summarized import KEY as SUMMARIZED
-from ._convert import from_eset, from_summarized_experiment, to_eset, to_summarized_experiment
+from .._eset.containers import usual_class
+from .._eset.limma import LIMMA_CLASSES
+from .._eset.rvalue import NA_INTEGER
+from ._convert import from_eset, from_summarized_experiment, to_anndata, to_eset, to_summarized_experiment
 from ._session import session
 
 
 def _to_r(adata: AnnData) -> Any:
-    return to_summarized_experiment(adata) if SUMMARIZED in adata.uns else to_eset(adata)
+    return to_eset(adata) if usual_class(adata) == "ExpressionSet" else to_summarized_experiment(adata)
+
+
+def _whole_numbers(vector: Any) -> np.ndarray:
+    """Convert integers or logicals. They become floats where they have NA, which rpy2 would leave as -2147483648."""
+    values = np.array(vector)
+    missing = values == NA_INTEGER
+    if missing.any():
+        return np.where(missing, np.nan, values)
+    return values.astype(bool) if vector.typeof == vector.typeof.LGLSXP else values
 
 
 def _build() -> Any:
@@ -25,13 +37,17 @@ def _build() -> Any:
     rules.rpy2py_nc_map[rinterface.SexpS4].update(
         {"ExpressionSet": from_eset, "SummarizedExperiment": from_summarized_experiment}
     )
+    rules.rpy2py_nc_map[rinterface.ListSexpVector].update(dict.fromkeys(LIMMA_CLASSES, to_anndata))
+    rules.rpy2py_nc_map[rinterface.IntSexpVector].update({}, default=_whole_numbers)
+    rules.rpy2py.register(rinterface.BoolSexpVector, _whole_numbers)
     return rules
 
 
 converter = _build()
 """rpy2's rules for NumPy and pandas, and ours for AnnData. Use it as ``with ec.r.converter.context():``.
 
-An AnnData goes to R as an ExpressionSet, or as a SummarizedExperiment if it came from one. Both come back as AnnData.
+An AnnData goes to R as an ExpressionSet, or as a SummarizedExperiment if it came from one. Both come back as AnnData,
+as do a DGEList and an EList. Integers and logicals with NA come back as floats with NaN.
 """
 
 
