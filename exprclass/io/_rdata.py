@@ -67,7 +67,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {path}. Its object is damaged ({error!r}).") from error
 
 
-def write_rds(adata: AnnData, path: Path, r_class: str | None) -> None:
+def write_rds(adata: AnnData, path: Path, r_class: str | None = None) -> None:
     """Write an ExpressionSet or a SummarizedExperiment for ``readRDS``."""
     value = anndata_to_container(adata, r_class or usual_class(adata))
     with path.open("wb") as file, igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as stream:
