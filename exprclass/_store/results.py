@@ -11,6 +11,7 @@ from anndata import AnnData
 from .._core.messages import counted, listed, suggestion
 from .encoding import attributes, decode, encode, is_encoded
 from .history import HISTORY_KEY
+from .r_notes import without_stale_notes
 
 SAMPLE_DIMS = ("sample", "other_sample")
 GENE_DIMS = ("gene",)
@@ -47,7 +48,7 @@ def load(adata: AnnData, key: str, needs: Collection[str] = (), made_by: str = "
 
 def portable_uns(adata: AnnData) -> dict[str, Any]:
     """Give ``uns`` as it may leave the session: results hold no rows of samples that were subset away."""
-    uns = dict(adata.uns)
+    uns = without_stale_notes(adata)
     for key in result_keys(adata):
         entry = uns[key]
         kept = {
