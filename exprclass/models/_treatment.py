@@ -2,12 +2,16 @@
 
 from typing import Literal, NamedTuple
 
+from sklearn.base import clone
+
 from .._core.normalize.scale import Record, Scale
 from ._base import describe
 from ._recipe import Recipe
 from ._steps.base import GeneFilter, Step
-from ._steps.basic import Clip, Log, LowCountFilter, Standardize
+from ._steps.basic import Clip, Log, LowCountFilter, Standardize, VariationFilter
 from ._steps.depth import DepthNormalizer, RestoreCounts, SizeFactorNormalizer
+from ._steps.normalizers import ChipRescaler
+from ._steps.panel import CtValues, ReferenceGeneNormalizer
 
 Needs = Literal["counts", "levels", "comparable", "logs", "centered"]
 """What a caller needs of the values. Each of the last three includes the one before it.
@@ -30,15 +34,24 @@ class Treatment(NamedTuple):
 
 def records(steps: NamedSteps) -> list[Record]:
     """Give steps as the history holds them."""
-    return [{"name": step.name, "description": describe(step)} for _, step in steps]
+    return [
+        {
+            "name": step.name,
+            "description": describe(step),
+            **({"normalizes_depth": True} if step.normalizes_depth else {}),
+        }
+        for _, step in steps
+    ]
 
 
 def treated(recipe: Recipe, scale: Scale, needs: Needs) -> Treatment:
     """Complete a recipe for values of this scale. One that suits them comes back as it is."""
     given = recipe.named_steps
-    steps, remarks = _without_second_log(given, scale)
-    if scale.is_counts:
-        steps, remarks = _for_counts(given, scale, needs)
+    if _has(given, (CtValues, RestoreCounts)):
+        # Either says what the values are.
+        steps, remarks = given, []
+    else:
+        steps, remarks = _for_counts(given, scale, needs) if scale.is_counts else _without_second_log(given, scale)
     left = scale.after(records(steps))
     if left.skewed and left.kind == "linear" and (needs in ("logs", "centered") or _wants_logs(steps)):
         log = _named(*([Clip(left.floor, None)] if left.floor or not left.certain else []), Log(2, left.offset))
@@ -70,20 +83,24 @@ def _has(steps: NamedSteps, kind: type | tuple[type, ...]) -> bool:
 
 
 def _wants_logs(steps: NamedSteps) -> bool:
-    return any(step.name == "normalize_to_reference_genes" for _, step in steps)
+    return any(isinstance(step, ReferenceGeneNormalizer) and not step.linear for _, step in steps)
 
 
 def _place_of_log(steps: NamedSteps) -> int:
     """Find where a log belongs: after the last step that is meant for linear values."""
-    linear = {"clip", "filter_variation", "rescale_chips", "restore_counts"}
-    places = [place for place, (_, step) in enumerate(steps) if step.name in linear or isinstance(step, _FOR_COUNTS)]
+    linear = (Clip, VariationFilter, ChipRescaler, RestoreCounts, *_FOR_COUNTS)
+    places = [
+        place
+        for place, (_, step) in enumerate(steps)
+        if isinstance(step, linear) or (isinstance(step, ReferenceGeneNormalizer) and step.linear)
+    ]
     return max(places, default=-1) + 1
 
 
 def _without_second_log(steps: NamedSteps, scale: Scale) -> tuple[NamedSteps, list[str]]:
     """Leave out what makes sense only before a log. Clip and the variation filter refuse logs by themselves."""
     unfit = [pair for pair in steps if isinstance(pair[1], (Log, *_FOR_COUNTS))]
-    if scale.is_linear or not scale.certain or not unfit or _has(steps, RestoreCounts):
+    if scale.is_linear or not scale.certain or not unfit:
         return steps, []
     if scale.kind == "centered" and not _has(steps, _FOR_COUNTS):
         return steps, []
@@ -94,30 +111,40 @@ def _without_second_log(steps: NamedSteps, scale: Scale) -> tuple[NamedSteps, li
 
 
 def _for_counts(steps: NamedSteps, scale: Scale, needs: Needs) -> tuple[NamedSteps, list[str]]:
-    """Put before the steps whatever part of the "counts" recipe they lack."""
+    """Add to the steps whatever part of the "counts" recipe they lack."""
     normalized, logged = any(step.normalizes_depth for _, step in steps), _has(steps, Log)
-    if any(step.name in ("ct_values", "restore_counts") for _, step in steps):
-        return steps, []
     if not (normalized or logged) and (needs == "counts" or (needs == "levels" and scale.kind == "log_counts")):
         return _without_second_log(steps, scale)
+    by_reference = _has(steps, ReferenceGeneNormalizer) and not logged
+    whole_recipe = by_reference or not (normalized or logged)
     first: list[Step] = []
     done = []
-    if (scale.kind == "log_counts" or scale.offset) and (logged or not normalized or _has(steps, _FOR_COUNTS)):
+    if (scale.kind == "log_counts" or scale.offset) and (whole_recipe or logged or _has(steps, _FOR_COUNTS)):
         first.append(RestoreCounts(scale.log_base if scale.kind == "log_counts" else None, scale.offset))
         done.append("turned back into counts")
     if not normalized:
         first.append(SizeFactorNormalizer())
         done.append("divided by size factors")
-    if not (normalized or logged):
-        if needs != "levels" and not _has(steps, GeneFilter):
-            first.append(Recipe.named("counts").named_steps[1][1])
-            done.append("filtered")
-        place = _place_of_log(steps)
-        steps = [*steps[:place], *_named(Log(2, 1)), *steps[place:]]
+    if by_reference:
+        # Subtracted after a log, the reference genes would write the depth into every zero.
+        steps = [
+            (name, clone(step).set_params(linear=True) if isinstance(step, ReferenceGeneNormalizer) else step)
+            for name, step in steps
+        ]
+        done.append("divided by the reference genes")
+    later: list[Step] = []
+    # Ranks and quantiles cannot even out how many of the lowest genes are 0.
+    by_rank = any(getattr(step, "any_scale", False) for _, step in steps) and (scale.is_linear or first)
+    if (whole_recipe or by_rank) and needs != "levels" and not _has(steps, GeneFilter):
+        (later if whole_recipe else first).append(dict(Recipe.named("counts").named_steps)[LowCountFilter.name])
+        done.append("filtered")
+    if whole_recipe:
+        later.append(Log(2, 1))
         done.append("logged (log2 of 1 more)")
     if not done:
         return steps, []
     what = "counts plus 1" if scale.kind == "counts" and scale.offset else scale
     how = " and ".join(filter(None, [", ".join(done[:-1]), done[-1]]))
     remark = f"The values look like {what}, so they were {how}, as in the 'counts' recipe; {_AS_THEY_ARE}."
-    return [*_named(*first), *steps], [remark]
+    place = _place_of_log(steps)
+    return [*_named(*first), *steps[:place], *_named(*later), *steps[place:]], [remark]

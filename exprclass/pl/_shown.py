@@ -7,11 +7,13 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
+from .._core.normalize.scale import AS_IS, MIN_GENES
 from .._store.calls import ROLE_TITLES
 from .._store.expression import expression
 from ..models._recipe import Recipe, as_recipe
 from ..models._steps.base import GeneFilter
-from ..models._steps.basic import Log
+from ..models._steps.panel import ReferenceGeneNormalizer
+from ..models._treatment import treated
 
 
 def predicted_samples(result: xr.Dataset, groupby: str | None) -> tuple[str, pd.Categorical, pd.Categorical]:
@@ -29,20 +31,24 @@ def shown_values(
 ) -> np.ndarray:
     """Put the values (sample, gene) on the recipe's scale. Its filters are not fitted again: they leave `kept`."""
     data = expression(adata, layer=layer, mask_obs=rows, needs="counts")
+    done = {step["name"] for step in data.applied}
+    if data.scale.is_counts and AS_IS not in done and adata.n_vars >= MIN_GENES:
+        recipe = treated(recipe, data.scale, "comparable").recipe
     steps = [
         step
         for _, step in recipe.named_steps
         if isinstance(step, GeneFilter) or not (step.uses_labels or step.obs_columns)
     ]
-    if any(isinstance(step, Log) for step in steps) and any(step["name"] == "log" for step in data.applied):
+    if "log" in done and not data.scale.is_counts and any(step.name == "log" for step in steps):
         # The object has been preprocessed since the tool ran.
         steps = []
     x = data.x
     if not any(step.mixes_genes for step in steps):
         x = x.take(columns=x.genes.isin(genes))
-    for step in steps:
-        if isinstance(step, GeneFilter):
-            x = x.take(columns=x.genes.isin(kept))
-        else:
+    for place, step in enumerate(steps):
+        if not isinstance(step, GeneFilter):
             x = replace(data, x=x, recipe=as_recipe(step)).preprocessed().x
-    return x.take(columns=x.genes.get_indexer(genes)).dense()
+        elif not any(isinstance(later, ReferenceGeneNormalizer) for later in steps[place:]):
+            x = x.take(columns=x.genes.isin(kept))
+    places = x.genes.get_indexer(genes)
+    return np.where(places >= 0, x.take(columns=np.maximum(places, 0)).dense(), np.nan)

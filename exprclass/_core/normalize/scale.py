@@ -10,7 +10,7 @@ from .count_signs import count_offset, logged_counts, mostly_whole, shows_counti
 
 Kind = Literal["counts", "log_counts", "linear", "logs", "centered"]
 Record = Mapping[str, Any]
-"""A step as the history holds it: its `name`, and a `description` with its `params`."""
+"""A step as the history holds it: its `name`, a `description` with its `params`, and `normalizes_depth` if it does."""
 
 AS_IS = "as_is"
 """The recorded step by which the user says that the values are to be taken as they are."""
@@ -20,8 +20,6 @@ MIN_GENES = 50
 """Fewer genes are a panel: their values tell little of the scale, and nothing of a sample's level."""
 JUDGED_SAMPLES, _JUDGED_GENES = 32, 300
 
-_SET_LEVEL = {AS_IS, "normalize_size_factors", "normalize_quantiles", "normalize_to_reference_genes", "normalize_ranks"}
-_NORMALIZE = _SET_LEVEL - {AS_IS} | {"normalize_depth", "rescale_chips"}
 _SKEWED, _TOO_SKEWED_FOR_LOGS = 3, 12
 _WORDS = {
     "counts": "counts",
@@ -72,11 +70,14 @@ class Scale:
         """Give the scale that these steps would leave."""
         scale = self
         for step in steps:
-            level_set = scale.level_set or step["name"] in _SET_LEVEL
-            scale = replace(scale._after(step["name"], _params(step)), level_set=level_set)
+            # Totals follow composition; and once counts are logged, their zeros do not move with the others.
+            evened = step.get("normalizes_depth") and step["name"] != "normalize_depth" and scale.kind != "log_counts"
+            level_set = bool(scale.level_set or evened or step["name"] == AS_IS)
+            scale = replace(scale._after(step), level_set=level_set)
         return scale
 
-    def _after(self, name: str, params: Record) -> "Scale":
+    def _after(self, step: Record) -> "Scale":
+        name, params = step["name"], _params(step)
         if name == "log":
             base = params.get("base", np.e) if self.is_linear or not self.certain else np.nan
             return Scale("log_counts" if self.kind == "counts" else "logs", base, certain=True)
@@ -89,9 +90,9 @@ class Scale:
         if name == "standardize":
             by_gene = params.get("axis", "var") == "var" or self.kind == "centered"
             return Scale("centered" if by_gene else "logs", certain=True)
-        if name in _NORMALIZE and self.kind == "counts":
+        if step.get("normalizes_depth") and self.kind == "counts":
             return Scale("linear", certain=True, offset=1, floor=0)
-        if name in _NORMALIZE and self.kind == "log_counts":
+        if step.get("normalizes_depth") and self.kind == "log_counts":
             return Scale("logs", self.log_base, certain=True)
         return self
 
@@ -99,7 +100,7 @@ class Scale:
 def judge(values: np.ndarray, steps: Iterable[Record] = ()) -> Scale:
     """Judge (sample, gene) values that have been through these steps. It looks at a bounded block of them."""
     steps = list(steps)
-    names = {step["name"] for step in steps}
+    names, normalized = {step["name"] for step in steps}, any(step.get("normalizes_depth") for step in steps)
     rows = values[:: -(-len(values) // JUDGED_SAMPLES) or 1]
     block = np.array(rows[:, :: max(1, values.shape[1] // _JUDGED_GENES)], dtype=float)
     block[np.isinf(block)] = np.nan
@@ -108,11 +109,11 @@ def judge(values: np.ndarray, steps: Iterable[Record] = ()) -> Scale:
     if not len(ordered):
         return recorded
     if recorded.kind == "linear":
-        scale = _of_values(rows, block, ordered, normalized=bool(names & _NORMALIZE))
+        scale = _of_values(rows, block, ordered, normalized=normalized)
         return replace(scale, level_set=AS_IS in names or (recorded.level_set and not scale.is_counts))
     if recorded.kind == "centered" or _are_z_scores(block, ordered):
         return replace(recorded, kind="centered", log_base=np.nan)
-    if names <= {"log", AS_IS, "filter_low_counts", "filter_variation", "subset_genes"} and recorded.log_base > 1:
+    if "log" in names and not normalized and recorded.log_base > 1:
         offset = _params(next(step for step in steps if step["name"] == "log")).get("offset", 1)
         if logged_counts(ordered, [recorded.log_base], [offset]) or (
             offset == 1 and ordered[0] == 0 and shows_counting_noise(rows, block, recorded.log_base)

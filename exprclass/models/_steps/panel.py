@@ -21,8 +21,8 @@ class ReferenceGeneNormalizer(Step):
     """Subtract from each sample's logs the mean of its reference genes, as qPCR and NanoString assays do.
 
     A model with this step needs only its own genes and the reference genes, so it applies to a panel of just those.
-    Tools log counts and other linear values first. Ct values need :class:`CtValues` before it. The reference genes
-    leave the matrix, so that none becomes a marker.
+    As a tool's ``recipe=`` it takes counts, other linear values or logs; Ct values need :class:`CtValues` before it.
+    The reference genes leave the matrix, so that none becomes a marker.
 
     Parameters
     ----------
@@ -32,13 +32,16 @@ class ReferenceGeneNormalizer(Step):
         do not change, so on a panel of under 50 they must be named.
     n_genes
         How many to choose.
+    linear
+        Take counts instead of logs, and divide them by the reference genes' geometric mean over that of the training
+        samples. A reference gene without reads counts as missing. Tools set this when they see counts.
 
     Attributes
     ----------
     reference_
         Which of the genes are the reference.
     means_
-        The training mean of each of those. A sample that lacks some is normalised by how far the others lie from
+        The mean log of each of those in training. A sample that lacks some is normalised by how far the others lie from
         their means; one that lacks over half is refused.
 
     References
@@ -63,9 +66,10 @@ class ReferenceGeneNormalizer(Step):
     sets_level = True
     state: ClassVar = {"reference": ("gene",), "means": ("reference_gene",)}
 
-    def __init__(self, genes: Sequence[str] | None = None, *, n_genes: int = 5) -> None:
+    def __init__(self, genes: Sequence[str] | None = None, *, n_genes: int = 5, linear: bool = False) -> None:
         self.genes = genes
         self.n_genes = n_genes
+        self.linear = linear
 
     def needed_genes(self, genes: pd.Index) -> pd.Index:
         """Name, among the genes that enter the fitted step, its reference genes."""
@@ -75,7 +79,7 @@ class ReferenceGeneNormalizer(Step):
         self.reference_ = self._steadiest(x) if self.genes is None else self._named(x.genes)
         if self.reference_.all():
             raise ValueError("Every gene is a reference gene, which leaves none to normalise. Name fewer.")
-        values = x.take(columns=self.reference_).dense()
+        values = self._logs(x.take(columns=self.reference_).dense())
         if (unmeasured := np.isnan(values).all(axis=0)).any():
             raise ValueError(
                 f"Reference gene {listed(x.genes[self.reference_][unmeasured])} has no values. Leave it out."
@@ -83,9 +87,12 @@ class ReferenceGeneNormalizer(Step):
         if np.nanmax(values) > LARGEST_LOG:
             raise ValueError(
                 f"Reference genes are subtracted from logs, and theirs go up to {np.nanmax(values):g}. "
-                "Put ec.models.Log(2, offset=1) before the step."
+                "Pass linear=True, or put ec.models.Log(2) before the step."
             )
         self.means_ = np.nanmean(values, axis=0)
+
+    def _logs(self, values: np.ndarray) -> np.ndarray:
+        return np.log2(np.where(values > 0, values, np.nan)) if self.linear else values
 
     def _named(self, genes: pd.Index) -> np.ndarray:
         assert self.genes is not None
@@ -109,16 +116,16 @@ class ReferenceGeneNormalizer(Step):
         means = x.reduce(lambda block, _: block.sum(axis=0), np.add) / x.shape[0]
         complete = means[~np.isnan(means)]
         candidates = np.flatnonzero(means >= (np.median(complete) if len(complete) else np.inf))
-        values = x.take(columns=candidates).dense(copies=3)
+        values = self._logs(x.take(columns=candidates).dense(copies=3))
         # A gene at a floor or a ceiling is steady only because it was not measured.
         measured = np.maximum(*((values == end).mean(axis=0) for end in (values.min(axis=0), values.max(axis=0))))
-        usable = measured <= max(0.5, 1 / len(values))
+        usable = (measured <= max(0.5, 1 / len(values))) & ~np.isnan(values).any(axis=0)
         if usable.sum() < n_genes:
             raise ValueError(
                 f"Only {counted(int(usable.sum()), 'gene')} of the higher half have a value in every sample, and "
                 f"{n_genes} reference genes are wanted. Lower n_genes, or name them."
             )
-        candidates, values = candidates[usable], values[:, usable] - means[candidates[usable]]
+        candidates, values = candidates[usable], (values - values.mean(axis=0))[:, usable]
         steady = values[:, :: max(1, len(candidates) // _STEADIEST)]
         for _ in range(2):
             residuals = values - np.median(steady, axis=1, keepdims=True)
@@ -130,15 +137,15 @@ class ReferenceGeneNormalizer(Step):
         return x.map(self._transform, self._genes_out(x.genes))
 
     def _transform(self, block: np.ndarray) -> np.ndarray:
-        distances = block[:, self.reference_] - self.means_
+        distances = self._logs(block[:, self.reference_]) - self.means_
         if (lacking := np.isnan(distances).mean(axis=1) > 0.5).any():
             raise CellError(
                 "A sample needs at least half of the reference genes, and they are missing at {where}. "
                 "Measure them, or leave the sample out.",
-                lacking[:, None] & self.reference_ & np.isnan(block),
+                lacking[:, None] & self.reference_ & np.isnan(self._logs(block)),
             )
-        levels = np.nanmean(distances, axis=1, keepdims=True) + self.means_.mean()
-        return block.compress(~self.reference_, axis=1) - levels
+        levels, others = np.nanmean(distances, axis=1, keepdims=True), block.compress(~self.reference_, axis=1)
+        return others / 2**levels if self.linear else others - (levels + self.means_.mean())
 
     def _genes_out(self, genes: pd.Index) -> pd.Index:
         return genes[~self.reference_]

@@ -61,6 +61,10 @@ def _leveled(x: Matrix, levels: np.ndarray, scale: Scale) -> Matrix:
     lowest = np.fmin.reduce(values, axis=None)
     if scale.is_linear:
         leveled = values / np.exp(levels)
+    elif scale.kind == "centered":
+        # Scaling gave each gene its own share of the level. The limits keep a marker's difference from passing for it.
+        slopes = np.nan_to_num(values).T @ levels / max(np.square(levels).sum(), 1e-300)
+        leveled = values - levels * slopes.T.clip(0, 2)
     elif lowest == 0:
         # Logs of one more: a shift would move the zeros, and write the level into every gene that has some.
         unit = np.log(scale.log_base if scale.log_base > 1 else 2)
