@@ -1,5 +1,6 @@
 """How well a predictor did."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.messages import listed, suggestion
-from .._core.testing.rates import auc, class_outcomes, exact_interval
+from .._core.testing.estimates import Estimate, auc, mean_auc
+from .._core.testing.rates import class_outcomes, exact_interval
 from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_metrics
 from .._store.docs import documented
 from .._store.history import calls
 from .._store.results import load, result_keys
+from .._store.scored import CAVEATS, HELD_OUT, Scored, scored_rows
 
 NO_CALL = "no call"
-_INDEPENDENT = "held_out"
 
 
 def predictor_result(adata: AnnData, key: str | None) -> tuple[str, xr.Dataset]:
@@ -26,8 +28,16 @@ def predictor_result(adata: AnnData, key: str | None) -> tuple[str, xr.Dataset]:
     return key, load(adata, key, ["call"], ANY_PREDICTING_TOOL)
 
 
+def predictor_results(adata: AnnData, key: str | Sequence[str] | None) -> dict[str, xr.Dataset]:
+    """Do `predictor_result` for one key or several."""
+    keys = [key] if key is None or isinstance(key, str) else list(key)
+    if not keys:
+        raise ValueError("key names no result. Give at least one.")
+    return dict(predictor_result(adata, name) for name in keys)
+
+
 def scored_roles(key: str, result: xr.Dataset) -> dict[str, dict[str, float]]:
-    """Give the figures of each role, and refuse a result that has none."""
+    """Give the metrics of each role, and refuse a result that has none."""
     if not (rows := role_metrics(result)):
         raise _unscored(key)
     return rows
@@ -37,16 +47,16 @@ def scored_roles(key: str, result: xr.Dataset) -> dict[str, dict[str, float]]:
 def performance(
     adata: AnnData, key: str | None = None, *, by_class: bool = False, positive: Any = None
 ) -> pd.DataFrame:
-    """Give a predictor's figures, a row for each role. Roles are never pooled.
+    """Give a predictor's metrics, a row for each role. Roles are never pooled.
 
     Parameters
     ----------
     key
         The name under which the result is stored. By default the latest predictor's.
     by_class
-        Give a row for each role and class, with that class's figures against the rest.
+        Give a row for each role and class, with that class's metrics against the rest.
     positive
-        Add the figures of this class against the rest.
+        Add the metrics of this class against the rest.
 
     Returns
     -------
@@ -54,8 +64,11 @@ def performance(
     cross-validations with permuted labels. `accuracy`, `balanced_accuracy`, `sensitivity`, `specificity` and
     `precision` count every sample's winner; names that end in ``_called`` count only the calls. `majority_baseline`
     is the accuracy of always naming the largest class. `auc` is that of a class's decision value against the rest;
-    without `positive`, the mean over the classes. Names that end in ``_lower`` and ``_upper`` are exact 95% limits.
-    Only held-out samples get those: cross-validated calls are not independent of each other.
+    without `positive`, the mean over the classes. `log_loss` and `brier_score` judge the probabilities; lower is
+    better. Names that end in ``_lower`` and ``_upper`` are 95% limits: DeLong's for the AUC, and otherwise exact. Only
+    held-out samples get those: cross-validated calls are not independent of each other.
+
+    If the result has a caveat, the column `note` holds it, so that it stays with the table when that is saved.
 
     Examples
     --------
@@ -69,7 +82,7 @@ def performance(
     key, result = predictor_result(adata, key)
     rows: dict[Any, dict[str, float]] = scored_roles(key, result)
     groups = result["group"].values.tolist()
-    numbers = range(len(groups)) if positive is None else [_number(groups, positive)]
+    numbers = range(len(groups)) if positive is None else [class_number(groups, positive)]
     roles = {role: _Role(result, role) for role in rows}
     if by_class:
         rows = {(role, groups[n]): own.counts(n) | own.rates(n) for role, own in roles.items() for n in numbers}
@@ -80,7 +93,9 @@ def performance(
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows)).set_names(["role", "group"] if by_class else "role"))
     limits = table.columns.str.endswith(("_lower", "_upper"))
     table = table[[*table.columns[~limits], *table.columns[limits]]]
-    table.attrs = {name: result.attrs[name] for name in ("note", "sample_subset") if name in result.attrs}
+    if "note" in result.attrs:
+        table = table.assign(note=result.attrs["note"])
+    table.attrs = _caveats(result)
     return table.astype(dict.fromkeys(["n", "n_called", "n_wrong"], "Int64"))
 
 
@@ -116,7 +131,7 @@ def confusion(
     known = pd.notna(truth) & ~np.isin(roles, ("excluded", "training"))
     if not (present := sorted(set(roles[known]))):
         raise _unscored(key)
-    role = role or (_INDEPENDENT if _INDEPENDENT in present else present[0])
+    role = role or (HELD_OUT if HELD_OUT in present else present[0])
     if role not in present:
         raise ValueError(f"No sample of {key!r} with a known class has the role {role!r}. Use {listed(present)}.")
     counted, groups = known & (roles == role), result["group"].values.tolist()
@@ -125,8 +140,12 @@ def confusion(
     np.add.at(counts, (classes.get_indexer(truth[counted]), class_numbers(result, what)[counted]), 1)
     last = f"({NO_CALL})" if NO_CALL in groups else NO_CALL
     table = pd.DataFrame(counts, classes, pd.Index([*groups, last], dtype=object, name=f"{what} ({role})"))
-    table.attrs["role"] = role
+    table.attrs = {"role": role, **_caveats(result)}
     return table
+
+
+def _caveats(result: xr.Dataset) -> dict[Hashable, str]:
+    return {name: result.attrs[name] for name in CAVEATS if name in result.attrs}
 
 
 def _unscored(key: str) -> ValueError:
@@ -137,15 +156,16 @@ class _Role:
     """The samples of one role whose class is one of the model's."""
 
     def __init__(self, result: xr.Dataset, role: str) -> None:
-        truth, winner, call = (class_numbers(result, name) for name in ("truth", "winner", "call"))
-        known = (result["role"].values == role) & (truth >= 0)
-        self.truth, self.winner, self.called = truth[known], winner[known], call[known] >= 0
-        self.decision, self.independent = result["decision"].values[known], role == _INDEPENDENT
+        self.scored, self.independent = Scored.of(result, scored_rows(result, role)), role == HELD_OUT
+        self.truth, self.winner, self.called = self.scored.truth, self.scored.winner, self.scored.called
 
     def overall(self) -> dict[str, float]:
         right = self.winner == self.truth
-        mean_auc = float(np.mean([auc(self.truth == n, self.decision[:, n]) for n in np.unique(self.truth)]))
-        return {"auc": mean_auc, **self._limits({"accuracy": right, "accuracy_called": right[self.called]})}
+        return {
+            **self._auc(mean_auc(self.truth, self.scored.decision)),
+            **{name: estimate.value for name, estimate in self.scored.probability_metrics().items()},
+            **self._limits({"accuracy": right, "accuracy_called": right[self.called]}),
+        }
 
     def counts(self, number: int) -> dict[str, float]:
         member = self.truth == number
@@ -160,7 +180,13 @@ class _Role:
         member = self.truth == number
         outcomes = class_outcomes(member, self.winner == number, self.called)
         shares = {name: float(hits.mean()) if len(hits) else np.nan for name, hits in outcomes.items()}
-        return {**shares, "auc": auc(member, self.decision[:, number]), **self._limits(outcomes)}
+        return {**shares, **self._auc(auc(member, self.scored.decision[:, number])), **self._limits(outcomes)}
+
+    def _auc(self, area: Estimate) -> dict[str, float]:
+        if not self.independent:
+            return {"auc": area.value}
+        lower, upper = area.limits(0, 1)
+        return {"auc": area.value, "auc_lower": lower, "auc_upper": upper}
 
     def _limits(self, outcomes: dict[str, np.ndarray]) -> dict[str, float]:
         return {
@@ -170,7 +196,8 @@ class _Role:
         }
 
 
-def _number(groups: list[Any], positive: Any) -> int:
+def class_number(groups: list[Any], positive: Any) -> int:
+    """Find the class that a user means by `positive`."""
     names = [str(group) for group in groups]
     if positive not in groups and str(positive) not in names:
         raise ValueError(f"positive={positive!r} is not one of the model's classes. {suggestion(positive, names)}")
@@ -178,7 +205,7 @@ def _number(groups: list[Any], positive: Any) -> int:
 
 
 def _permuted(result: xr.Dataset, rows: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
-    """Give the p-value to the role that the permutations reran, and their mean figures a row."""
+    """Give the p-value to the role that the permutations reran, and their mean metrics a row."""
     if (role := next((name for name in ("cv", "resubstitution") if name in rows), None)) is None:
         return {}
     tested: dict[str, dict[str, float]] = {role: {**rows[role], "p_value": float(result["p_value"])}}

@@ -15,10 +15,11 @@ from .._store.calls import ROLE_TITLES, class_numbers
 from .._store.docs import documented
 from .._store.results import load
 from ..get import _performance as tables
+from ._caveats import axes_with_caveats
 from ._colors import INK, palette
-from ._style import axes, legend, marker, name_ticks
+from ._style import legend, marker, name_ticks
 
-_FIGURES = {
+_METRICS = {
     "accuracy": "Winner is right",
     "balanced_accuracy": "Winner is right, mean over classes",
     "accuracy_called": "Right among calls",
@@ -26,7 +27,7 @@ _FIGURES = {
     "median_strength": "Median strength",
 }
 _MAX_NUMBERED = 40
-_GUIDE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
+GUIDE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
 
 
 @documented
@@ -56,6 +57,7 @@ def confusion(
     >>> ec.tl.classify(adata, "group", "svm", cv=5, n_perms=0, rng=0)
     >>> ax = ec.pl.confusion(adata)
     """
+    key, result = tables.predictor_result(adata, key)
     table = tables.confusion(adata, key, role=role, winners=winners)
     counts, n_groups = table.to_numpy(), table.shape[1] - 1
     scored = counts[:n_groups]
@@ -70,7 +72,7 @@ def confusion(
     labels = 0.07 * min(28, max(len(str(name)) for name in [*table.index, *table.columns]))
     side = float(np.clip(0.3 * shown, 2.4, 10))
     upright = ax is None and labels < side / shown
-    ax = axes(ax, (side + labels + 1.2, side * len(counts) / shown + labels + 1.1))
+    ax = axes_with_caveats(ax, (side + labels + 1.2, side * len(counts) / shown + labels + 1.1), {key: result})
     ax.imshow(cells[:, :shown], interpolation="nearest")
     if max(counts.shape) <= _MAX_NUMBERED:
         for row, column in zip(*np.nonzero(counts), strict=True):
@@ -117,21 +119,24 @@ def sweep(
     >>> ec.tl.sweep(adata, "group", ["vote", "knn"], cv=5, rng=0)
     >>> ax = ec.pl.sweep(adata)
     """
-    check_choice("figure", figure, _FIGURES)
-    curves, baselines, keys = [], set(), _keys(key)
-    for name in keys:
-        result = load(adata, name, ["n_genes", figure], "tl.sweep, or of tl.rfe with a cv=")
+    check_choice("figure", figure, _METRICS)
+    keys = [key] if isinstance(key, str) else list(key)
+    if not keys:
+        raise ValueError("key names no result. Give at least one.")
+    results = {name: load(adata, name, ["n_genes", figure], "tl.sweep, or of tl.rfe with a cv=") for name in keys}
+    curves, baselines = [], set()
+    for name, result in results.items():
         baselines.add(result.attrs["majority_baseline"])
         for model, values in zip(result.attrs.get("models", [name]), np.atleast_2d(result[figure]), strict=True):
             label = f"{name}: {model}" if len(keys) > 1 and model != name else model
             curves.append((label, result["n_genes"].values, values))
-    ax, entries = axes(ax, (6.2, 3.6)), []
+    ax, entries = axes_with_caveats(ax, (6.2, 3.6), results), []
     for (label, counts, values), color in zip(curves, palette(len(curves)), strict=True):
         (line,) = ax.plot(counts, values, marker="o", markersize=4 if len(counts) < 20 else 2, color=color)
         entries.append((label, line))
     if figure == "accuracy" and len(baselines) == 1:
-        entries.append(("largest class", ax.axhline(baselines.pop(), **_GUIDE)))
-    ax.set(xscale="log", xlabel="Genes for each binary problem", ylabel=_FIGURES[figure])
+        entries.append(("largest class", ax.axhline(baselines.pop(), **GUIDE)))
+    ax.set(xscale="log", xlabel="Genes for each binary problem", ylabel=_METRICS[figure])
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
     if len(ticks := np.unique(np.concatenate([counts for _, counts, _ in curves]))) <= 10:
         ax.set_xticks(ticks)
@@ -164,18 +169,18 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
     >>> ec.tl.vote(adata, "group", train="train", n_perms=0)
     >>> ax = ec.pl.call_rate(adata, "vote")
     """
-    results = dict(tables.predictor_result(adata, name) for name in _keys(key))
+    results = tables.predictor_results(adata, key)
     scored = {name: tables.scored_roles(name, result) for name, result in results.items()}
-    ax, entries = axes(ax, (6.2, 3.6)), []
+    ax, entries = axes_with_caveats(ax, (6.2, 3.6), results), []
     for (name, result), color in zip(results.items(), palette(len(results)), strict=True):
         truth, winner = (class_numbers(result, variable) for variable in ("truth", "winner"))
         # A sample that a check refused stays uncalled at any threshold.
         strength = np.where(np.isin(result["reason"].values, ("", "weak")), result["strength"].values, np.nan)
-        for role, figures in scored[name].items():
+        for role, metrics in scored[name].items():
             known = (result["role"].values == role) & (truth >= 0)
             points = accuracy_by_call_rate((winner == truth)[known], strength[known])
             (line,) = ax.plot(*points, color=color, linestyle="--" if role == "held_out" else "-")
-            ax.plot(figures["call_rate"], figures["accuracy_called"], "o", color=color)
+            ax.plot(metrics["call_rate"], metrics["accuracy_called"], "o", color=color)
             entries.append((f"{name}, {ROLE_TITLES[role].lower()}", line))
     ax.set(xlim=(0, 1.02), xlabel="Called", ylabel="Right among calls")
     bottom = max(0, min(ax.get_ylim()[0], 0.9))
@@ -184,10 +189,3 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     legend(ax, [*entries, ("at min_strength", marker())])
     return ax
-
-
-def _keys(key: Any) -> list[Any]:
-    keys = [key] if key is None or isinstance(key, str) else list(key)
-    if not keys:
-        raise ValueError("key names no result. Give at least one.")
-    return keys

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import betaincinv
-from scipy.stats import rankdata
 
 _TAIL = 0.025
 
@@ -28,17 +27,27 @@ def exact_interval(outcomes: np.ndarray) -> tuple[float, float]:
     return float(lower), float(betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1)
 
 
-def auc(member: np.ndarray, score: np.ndarray) -> float:
-    """Give the chance that a member scores above a non-member, a tie counting half. Missing scores are left out."""
-    member, score = member[~np.isnan(score)], score[~np.isnan(score)]
-    n_in, n_out = int(member.sum()), int((~member).sum())
-    if not (n_in and n_out):
-        return np.nan
-    return float((rankdata(score.round(9))[member].sum() - n_in * (n_in + 1) / 2) / (n_in * n_out))
+def roc_curve(member: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the shares of non-members and of members at or above each falling score, from 0 to 1."""
+    order, n_above = _falling(score)
+    hits = np.cumsum(member[order])[n_above - 1]
+    misses = n_above - hits
+    return np.r_[0, misses / misses[-1]], np.r_[0, hits / hits[-1]]
+
+
+def probability_bins(probability: np.ndarray, n_bins: int) -> list[np.ndarray]:
+    """Mask rising bins that are about equally full. Equal probabilities share one."""
+    bins = np.searchsorted(np.quantile(probability, np.arange(1, n_bins) / n_bins), probability)
+    return [bins == number for number in np.unique(bins)]
 
 
 def accuracy_by_call_rate(right: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the call rate, rising, and the accuracy of the calls for each minimum strength. NaN is never called."""
-    order = np.argsort(-strength)[: np.count_nonzero(~np.isnan(strength))]
-    n_called = np.flatnonzero(np.diff(strength[order].round(9), append=-np.inf)) + 1
+    order, n_called = _falling(strength)
     return n_called / len(strength), np.cumsum(right[order])[n_called - 1] / n_called
+
+
+def _falling(score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Order the scores that are not missing, highest first, and count those at or above each distinct one."""
+    order = np.argsort(-score)[: np.count_nonzero(~np.isnan(score))]
+    return order, np.flatnonzero(np.diff(score[order].round(9), append=-np.inf)) + 1
