@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from .._core.clinical.survival import concordance_influence, merge_near_ties
 from .._core.messages import listed
 from .._core.testing import estimates
 from .._core.testing.estimates import Estimate
@@ -47,12 +48,21 @@ class Scored(NamedTuple):
 
 def is_risk_score(result: xr.Dataset) -> bool:
     """Tell a result on censored times from one on classes."""
-    return "call" not in result and "score" in result and "event" in result
+    return "truth" not in result and "score" in result and "event" in result
+
+
+def concordance(result: xr.Dataset, rows: np.ndarray) -> Estimate:
+    """Give Harrell's C of a risk score on the masked patients."""
+    time, event, score = (result[name].values[rows] for name in ("time", "event", "score"))
+    return Estimate(*concordance_influence(merge_near_ties(time), event == 1, score))
 
 
 def scored_rows(result: xr.Dataset, role: str) -> np.ndarray:
     """Mask the samples of a role whose outcome is known and, if it is a class, one of the model's."""
-    known = ~np.isnan(result["time"].values) if is_risk_score(result) else class_numbers(result, "truth") >= 0
+    if is_risk_score(result):
+        known = ~np.isnan(result["time"].values + result["score"].values)
+    else:
+        known = class_numbers(result, "truth") >= 0
     return known & (result["role"].values == role)
 
 

@@ -1,6 +1,6 @@
 """How well a predictor did."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,34 @@ from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers,
 from .._store.docs import documented
 from .._store.history import calls
 from .._store.results import load, result_keys
-from .._store.scored import CAVEATS, HELD_OUT, Scored, scored_rows
+from .._store.scored import CAVEATS, HELD_OUT, Scored, concordance, is_risk_score, scored_rows
 
 NO_CALL = "no call"
 
 
+def latest_key(adata: AnnData, key: str | None, tools: Collection[str] = (*PREDICTING_TOOLS, "tl.risk_score")) -> str:
+    """Give the key, or else that of the latest result of these tools."""
+    if key is not None:
+        return key
+    keys = [call["key"] for call in calls(adata) if call["function"] in tools]
+    return next((name for name in reversed(keys) if name in result_keys(adata)), "classify")
+
+
 def predictor_result(adata: AnnData, key: str | None) -> tuple[str, xr.Dataset]:
-    """Load the calls under a key, or else the latest ones."""
-    if key is None:
-        keys = [call["key"] for call in calls(adata) if call["function"] in PREDICTING_TOOLS]
-        key = next((name for name in reversed(keys) if name in result_keys(adata)), "classify")
-    return key, load(adata, key, ["call"], ANY_PREDICTING_TOOL)
+    """Load the calls of classes under a key, or else the latest ones."""
+    key = latest_key(adata, key, PREDICTING_TOOLS)
+    result = load(adata, key, ["call"], ANY_PREDICTING_TOOL)
+    if "truth" not in result:
+        raise ValueError(
+            f"The result {key!r} holds risk scores, and this needs classes. See pl.survival for its groups."
+        )
+    return key, result
+
+
+def risk_result(adata: AnnData, key: str | None) -> xr.Dataset | None:
+    """Load the result under a key, or else the latest predictor's, if it holds risk scores with their outcomes."""
+    key = latest_key(adata, key)
+    return result if is_risk_score(result := load(adata, key)) else None
 
 
 def predictor_results(adata: AnnData, key: str | Sequence[str] | None) -> dict[str, xr.Dataset]:
@@ -68,6 +85,8 @@ def performance(
     better. Names that end in ``_lower`` and ``_upper`` are 95% limits: DeLong's for the AUC, and otherwise exact. Only
     held-out samples get those: cross-validated calls are not independent of each other.
 
+    A risk score has `n`, `n_events` and Harrell's `concordance` instead.
+
     If the result has a caveat, the column `note` holds it, so that it stays with the table when that is saved.
 
     Examples
@@ -79,6 +98,10 @@ def performance(
     >>> float(ec.get.performance(adata, "vote", positive="AML").loc["cv", "sensitivity_called"])
     1.0
     """
+    if (risk := risk_result(adata, key)) is not None:
+        if by_class or positive is not None:
+            raise ValueError("A risk score has no classes: leave by_class= and positive= out.")
+        return _table(risk, _risk_rows(risk), "role")
     key, result = predictor_result(adata, key)
     rows: dict[Any, dict[str, float]] = scored_roles(key, result)
     groups = result["group"].values.tolist()
@@ -90,13 +113,30 @@ def performance(
         for role, own in roles.items():
             rows[role] |= own.overall() | ({} if positive is None else own.rates(numbers[0]))
         rows |= _permuted(result, rows)
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows)).set_names(["role", "group"] if by_class else "role"))
+    return _table(result, rows, ["role", "group"] if by_class else "role")
+
+
+def _table(result: xr.Dataset, rows: dict[Any, dict[str, float]], index: str | list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows)).set_names(index))
     limits = table.columns.str.endswith(("_lower", "_upper"))
     table = table[[*table.columns[~limits], *table.columns[limits]]]
     if "note" in result.attrs:
         table = table.assign(note=result.attrs["note"])
     table.attrs = _caveats(result)
-    return table.astype(dict.fromkeys(["n", "n_called", "n_wrong"], "Int64"))
+    return table.astype({name: "Int64" for name in ("n", "n_called", "n_wrong", "n_events") if name in table})
+
+
+def _risk_rows(result: xr.Dataset) -> dict[str, dict[str, float]]:
+    rows: dict[str, dict[str, float]] = {}
+    for role in ("cv", HELD_OUT):
+        if (own := scored_rows(result, role)).any():
+            estimate = concordance(result, own)
+            rows[role] = {"n": own.sum(), "n_events": result["event"].values[own].sum(), "concordance": estimate.value}
+            if role == HELD_OUT:
+                rows[role] |= zip(("concordance_lower", "concordance_upper"), estimate.limits(0, 1), strict=True)
+    if not rows:
+        raise ValueError("This risk score was tested on no patient. Fit it with a cv=, or hold some out with train=.")
+    return rows | _permuted(result, rows)
 
 
 @documented

@@ -13,11 +13,12 @@ from .._core.testing.rates import exact_interval, probability_bins
 from .._store.calls import ROLE_TITLES
 from .._store.docs import documented
 from .._store.scored import HELD_OUT, Scored, scored_rows, shared_role
-from ..get._performance import class_number, predictor_results
+from ..get._performance import class_number, predictor_results, risk_result
 from ._caveats import axes_with_caveats
 from ._colors import palette
 from ._performance import GUIDE
 from ._style import legend, literal
+from ._survival_calibration import survival_calibration
 
 _SAMPLES_A_BIN = 15
 
@@ -35,7 +36,7 @@ def calibration(
     """Draw how often a stated probability comes true. Probabilities that can be trusted lie on the diagonal.
 
     Each dot is a bin of samples with like probabilities, and the ticks at the bottom are the samples. Held-out
-    samples get exact 95% limits.
+    samples get exact 95% limits. For a risk score it draws observed against predicted survival, at each horizon.
 
     Parameters
     ----------
@@ -60,6 +61,8 @@ def calibration(
     """
     if n_bins is not None:
         check_count("n_bins", n_bins)
+    if (key is None or isinstance(key, str)) and (risk := risk_result(adata, key)) is not None:
+        return survival_calibration(risk, role, n_bins, ax)
     results = predictor_results(adata, key)
     role = shared_role(results, role)
     first_groups = next(iter(results.values()))["group"].values.tolist()

@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.clinical.survival import concordance_influence
 from .._core.messages import counted, listed
 from .._core.options import check_choice
 from .._core.testing import estimates
@@ -18,7 +17,7 @@ from .._store.comparison import METRICS, pair_outcome, with_limits
 from .._store.docs import documented
 from .._store.results import load
 from .._store.run import Run
-from .._store.scored import HELD_OUT, Scored, caveats, is_risk_score, scored_rows, shared_role
+from .._store.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, scored_rows, shared_role
 
 Results = Mapping[str, xr.Dataset]
 
@@ -80,11 +79,10 @@ def compare(
     if role not in ("cv", HELD_OUT):
         raise ValueError("These results were scored on their own training samples. Run them again with a cv=.")
     rows = _shared_samples(run, results, role)
-    fold = None if role == HELD_OUT else _shared_folds(results, rows)
-    inflation = 1 if fold is None else estimates.cross_validation_inflation(fold)
+    inflation = 1 if role == HELD_OUT else estimates.cross_validation_inflation(_shared_folds(results, rows))
     units = _units(results, rows)
     scores = {
-        key: {name: estimate.widened(inflation, units) for name, estimate in _metrics(result, rows, fold).items()}
+        key: {name: estimate.widened(inflation, units) for name, estimate in _metrics(result, rows).items()}
         for key, result in results.items()
     }
     names = [name for name in METRICS if all(name in own for own in scores.values())]
@@ -152,8 +150,7 @@ def _shared_samples(run: Run, results: Results, role: str) -> np.ndarray:
         if (differ := scored_rows(result, role) != rows).any():
             raise ValueError(
                 f"{first_key!r} and {key!r} were not tested on the same samples: only one of them has "
-                f"{listed(names[differ], 3)} as {role!r}. Run both with the same train=, groups= and mask_obs=, and leave "
-                "samples that lack a covariate out of both."
+                f"{listed(names[differ], 3)} as {role!r}. Run both with the same train=, groups= and mask_obs=."
             )
         for outcome in ("time", "event") if is_risk_score(first) else ("truth",):
             if (differ := first[outcome].values[rows] != result[outcome].values[rows]).any():
@@ -196,10 +193,9 @@ def _units(results: Results, rows: np.ndarray) -> np.ndarray | None:
     return next((units for units in recorded if (units >= 0).all()), None)
 
 
-def _metrics(result: xr.Dataset, rows: np.ndarray, fold: np.ndarray | None) -> dict[str, Estimate]:
+def _metrics(result: xr.Dataset, rows: np.ndarray) -> dict[str, Estimate]:
     if is_risk_score(result):
-        time, event, score = (result[name].values[rows] for name in ("time", "event", "score"))
-        return {"concordance": Estimate(*concordance_influence(time, event.astype(bool), score, fold))}
+        return {"concordance": concordance(result, rows)}
     scored = Scored.of(result, rows)
     return {
         "auc": estimates.mean_auc(scored.truth, scored.decision),

@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge as PlainRidge
+from sklearn.utils.class_weight import compute_sample_weight
+
+import exprclass as ec
+from exprclass._core.kernel import standardized
+from exprclass._core.kernel.training_sets import TrainingSets
+from exprclass._core.matrix import Matrix
+from exprclass.models._classifiers.base import Queries
+from exprclass.models._recipe import Prepared
+
+
+def study(n_samples, n_genes, n_classes=2, missing=0.0):
+    rng = np.random.default_rng(0)
+    y = np.minimum(np.arange(n_samples) % (n_classes + 1), n_classes - 1)
+    x = 8 + rng.normal(size=(n_samples, n_genes)) * rng.uniform(0.3, 2, n_genes)
+    x[:, :n_classes] += 3 * np.eye(n_classes)[y]
+    x[rng.random(x.shape) < missing] = np.nan
+    return x, y
+
+
+def by_the_definition(x, y, new, covariates=None):
+    """The six fits by scikit-learn. Covariates are regressed out first, which leaves them unpenalised."""
+    n, n_classes, weights = len(y), y.max() + 1, compute_sample_weight("balanced", y)
+    sd = np.nanstd(x, axis=0, ddof=1)
+    z = np.nan_to_num((np.vstack([x, new]) - np.nanmean(x, axis=0)) / (sd + np.median(sd)))
+    terms = np.zeros((len(z), 1)) if covariates is None else covariates
+    targets = 2 * np.eye(n_classes)[y] - 1
+    z = z - LinearRegression().fit(terms[:n], z[:n], weights).predict(terms)
+    baseline = LinearRegression().fit(terms[:n], targets, weights).predict(terms)
+    targets = targets - baseline[:n]
+
+    def fit(genes, penalty):
+        alpha = penalty * (weights @ z[:n, genes] ** 2).sum() / n
+        model = PlainRidge(alpha, fit_intercept=False).fit(z[:n, genes], targets, weights)
+        return model.coef_, model.predict(z[n:, genes])
+
+    def best(scores, count):
+        return np.unique(np.argsort(-np.abs(scores))[:, : count * (2 if n_classes == 2 else 1)])
+
+    coefficients, whole = fit(slice(None), 0.2)
+    gene_sets = [best(coefficients, count) for count in (15, 50, 150, 500)] + [best(targets.T * weights @ z[:n], 5)]
+    return baseline[n:] + np.mean([whole, *(fit(genes, 0.5)[1] for genes in gene_sets)], axis=0)
+
+
+@pytest.mark.parametrize("tile", [2**22, 700])
+@pytest.mark.parametrize(
+    ("shape", "n_classes", "missing"), [((40, 1200), 2, 0), ((45, 300), 4, 0.1), ((200, 40), 3, 0.05)]
+)
+def test_decision_values_equal_scikit_learns_six_fits(shape, n_classes, missing, tile, monkeypatch):
+    monkeypatch.setattr(standardized, "_TILE_VALUES", tile)
+    x, y = study(*shape, n_classes, missing)
+    expected = by_the_definition(x[5:], y[5:], x[:5])
+    decision = ec.models.Ridge().fit(x[5:], y[5:]).decision_function(x[:5])
+    np.testing.assert_allclose(decision, expected[:, 1] if n_classes == 2 else expected, atol=1e-9)
+
+
+def validated(model, x, labels, train, **more):
+    matrix, sets = Matrix.of(x), TrainingSets(labels, train, labels.max() + 1)
+    return model._validate(Prepared(matrix, matrix, **more), sets, Queries(*np.nonzero(~train)), 1, False).decision
+
+
+@pytest.mark.parametrize("shape", [(40, 300), (120, 20)])
+def test_covariates_are_not_penalised_whatever_their_units_and_repeats(shape):
+    x, y = study(*shape, n_classes=3)
+    rng, train = np.random.default_rng(1), np.arange(len(y))[None] >= 6
+    age, male = rng.normal(size=len(y)) + y, rng.random(len(y)) < 0.5
+    expected = by_the_definition(x[6:], y[6:], x[:6], np.roll(np.column_stack([age, male]), -6, axis=0))
+    awkward = np.column_stack([1e9 + 1e7 * age, male, ~male, np.full(len(y), 0.1)])
+    np.testing.assert_allclose(
+        validated(ec.models.Ridge(), x, y[None], train, covariates=awkward)[0], expected, atol=1e-8
+    )
+
+
+def test_no_genes_is_least_squares_on_the_covariates():
+    x, y = study(30, 10)
+    train, age = np.arange(30)[None] >= 6, x[:, :1]
+    plain = LinearRegression().fit(age[6:], 2 * y[6:] - 1, compute_sample_weight("balanced", y[6:]))
+    decision = validated(ec.models.Ridge(0), x * np.nan, y[None], train, covariates=age)
+    np.testing.assert_allclose(decision[0, :, 1], plain.predict(age[:6]))
+    with pytest.raises(ValueError, match="covariates="):
+        ec.models.Ridge(0).fit(x, y)
+
+
+@pytest.mark.parametrize("n_genes", [None, 7])
+def test_a_stack_equals_a_loop_of_fits_on_each_folds_own_genes(n_genes):
+    x, y = study(36, 200, 3, missing=0.05)
+    x[4] = np.nan
+    rng = np.random.default_rng(2)
+    labels, train = np.stack([y, rng.permutation(y)]), np.arange(36) % 5 != np.arange(3, 5)[:, None]
+    usable = rng.random((2, 200)) < 0.7
+    looped = [
+        np.vstack(
+            [
+                ec.models.Ridge(n_genes).fit(x[rows][:, genes], own[rows]).decision_function(x[~rows][:, genes])
+                for rows, genes in zip(train, usable, strict=True)
+            ]
+        )
+        for own in labels
+    ]
+    stacked = validated(ec.models.Ridge(n_genes), x, labels, train, usable=usable)
+    np.testing.assert_allclose(stacked, looped, atol=1e-9)
+    assert np.isnan(stacked).any(axis=2).sum(axis=1).tolist() == [1, 1]
+
+
+def test_a_signature_has_so_many_genes_and_serves_every_class():
+    x, y = study(100, 300, 4)
+    assert ec.models.Ridge(4).fit(x, y).markers_.tolist() == [0, 1, 2, 3]
+    assert len(ec.models.Ridge(11).fit(x, y).markers_) == 11
+    with pytest.raises(ValueError, match="more genes than exist"):
+        ec.models.Ridge(301).fit(x, y)
+
+
+def test_constant_and_unmeasured_genes_change_nothing():
+    x, y = study(30, 100)
+    padded = np.column_stack([np.full(30, 16000.1), x, np.zeros((30, 150)), np.full(30, np.nan)])
+    expected = ec.models.Ridge().fit(x, y).decision_function(x)
+    model = ec.models.Ridge().fit(padded, y)
+    np.testing.assert_allclose(model.decision_function(padded), expected, atol=1e-9)
+    assert len(model.markers_) == 100
+
+
+def test_sparse_values_give_the_dense_result():
+    x, y = study(30, 100)
+    x[x < 8] = 0
+    decision = ec.models.Ridge().fit(sparse.csr_array(x), y).decision_function(sparse.csr_array(x))
+    np.testing.assert_allclose(decision, ec.models.Ridge().fit(x, y).decision_function(x), atol=1e-9)
