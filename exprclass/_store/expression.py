@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed, spelled, suggestion
-from .._core.normalize.scale import AS_IS, JUDGED_SAMPLES, MIN_GENES, Scale, judge
+from .._core.normalize.scale import AS_IS, MIN_GENES, Scale, judge, judged_places
 from .._core.padding import padded
 from ..models._recipe import Recipe, RecipeLike, as_recipe
 from ..models._steps.basic import GeneSubset, Log
@@ -19,6 +20,8 @@ from ..models._treatment import Needs, records, treated, with_steps
 from .history import applied_steps
 from .inputs import Mask, categories, check_adata, check_unique, column, mask, stored_values
 from .run import Run
+
+_FIRST_SAMPLES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,12 +132,14 @@ def _lazily(values: Any, adata: AnnData, rows: np.ndarray) -> Matrix:
 
 
 def judged_rows(x: Matrix, train: np.ndarray | None = None) -> np.ndarray:
-    """Read a few samples, spread over the first ones so that a large file is not read through."""
-    places = (np.arange(x.shape[0]) if train is None else np.flatnonzero(train))[: 8 * JUDGED_SAMPLES]
-    step = -(-len(places) // JUDGED_SAMPLES)
-    if x.resident and places[-1] == len(places) - 1:
-        return x.source[: len(places) : step]
-    return x.take(np.isin(np.arange(x.shape[0]), places[::step])).dense()
+    """Read a few samples. In a file they are among the first, so that it is not read through."""
+    places = np.arange(x.shape[0]) if train is None else np.flatnonzero(train)
+    if not (isinstance(x.source, np.ndarray) or sparse.issparse(x.source)):
+        places = places[:_FIRST_SAMPLES]
+    places = places[judged_places(len(places))]
+    if stored := x.in_memory:
+        return stored[0][stored[1][places]]
+    return x.take(np.isin(np.arange(x.shape[0]), places)).dense()
 
 
 def _refuse_second_log(recipe: Recipe, scale: Scale, applied: list[dict[str, Any]], layer: str | None) -> None:

@@ -20,6 +20,7 @@ MIN_GENES = 50
 """Fewer genes are a panel: their values tell little of the scale, and nothing of a sample's level."""
 JUDGED_SAMPLES, _JUDGED_GENES = 32, 300
 
+_GOLDEN = (5**0.5 - 1) / 2
 _SKEWED, _TOO_SKEWED_FOR_LOGS = 3, 12
 _WORDS = {
     "counts": "counts",
@@ -101,7 +102,7 @@ def judge(values: np.ndarray, steps: Iterable[Record] = ()) -> Scale:
     """Judge (sample, gene) values that have been through these steps. It looks at a bounded block of them."""
     steps = list(steps)
     names, normalized = {step["name"] for step in steps}, any(step.get("normalizes_depth") for step in steps)
-    rows = values[:: -(-len(values) // JUDGED_SAMPLES) or 1]
+    rows = values if len(values) <= JUDGED_SAMPLES else values[judged_places(len(values))]
     block = np.array(rows[:, :: max(1, values.shape[1] // _JUDGED_GENES)], dtype=float)
     block[np.isinf(block)] = np.nan
     ordered = np.sort(block[block == block])
@@ -120,6 +121,13 @@ def judge(values: np.ndarray, steps: Iterable[Record] = ()) -> Scale:
         ):
             return replace(recorded, kind="log_counts", offset=offset)
     return replace(recorded, kind="centered") if _are_centered(block, ordered) else recorded
+
+
+def judged_places(n_samples: int) -> np.ndarray:
+    """Choose the samples to look at, at uneven steps: at even ones, a paired design would show one class alone."""
+    if n_samples <= JUDGED_SAMPLES:
+        return np.arange(n_samples)
+    return np.unique((np.arange(JUDGED_SAMPLES) * _GOLDEN % 1 * n_samples).astype(int))
 
 
 def _params(step: Record) -> Record:
