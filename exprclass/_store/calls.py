@@ -12,6 +12,7 @@ from .._core.padding import padded
 from .._core.testing.calls import majority_share, metrics
 from ..models._classifiers.base import Decisions
 from ..models._predictor.predictor import Predictor
+from ..models._validation.probabilities import DETAILS
 
 PREDICTING_TOOLS = ("tl.vote", "tl.classify", "tl.signature", "tl.predict")
 ANY_PREDICTING_TOOL = f"{', '.join(PREDICTING_TOOLS[:-1])} or {PREDICTING_TOOLS[-1]}"
@@ -37,21 +38,28 @@ def calls_dataset(
 
     `truth` holds the known classes, NaN for none. `refused` holds reasons, "" for none, that override a call.
     """
-    by_sample = {**model._calls(decided.decision, refused), "role": role.astype(object), "truth": truth.astype(object)}
+    by_sample = {**model._calls(decided, refused), "role": role.astype(object), "truth": truth.astype(object)}
     arrays: dict[str, tuple[tuple[str, ...], np.ndarray]] = {
         name: ((), padded(values, rows, "excluded" if name in ("role", "reason") else np.nan))
         for name, values in by_sample.items()
     }
     arrays["decision"] = (("group",), padded(decided.decision, rows))
-    details = decided.details.items()
-    arrays |= {name: (model.estimator._details[name], padded(values, rows)) for name, values in details}
+    details, dims_of = dict(decided.details), {**model.estimator._details, **DETAILS}
+    if "probability" in details:
+        details["probability"] = np.where(np.isnan(decided.decision), np.nan, details["probability"])
+        details["balanced_probability"] = np.where(
+            np.isnan(by_sample["strength"]), np.nan, details["balanced_probability"]
+        )
+    if model.max_error is None:
+        details.pop("min_probability", None)
+    arrays |= {name: (dims_of[name], padded(values, rows)) for name, values in details.items()}
     variables = {name: xr.Variable(("sample", *dims), values, fastpath=True) for name, (dims, values) in arrays.items()}
     used = {dim for dims, _ in arrays.values() for dim in dims}
     labels = {dim: values for dim, values in model.estimator._labels(model.groups).items() if dim in used}
     return xr.Dataset(
         {**variables, "p_value": xr.Variable((), np.array(model.p_value))},
         {"sample": samples, "group": model.groups, **labels},
-        {"min_strength": model.min_strength},
+        {"min_strength": model.min_strength, **({} if model.max_error is None else {"max_error": model.max_error})},
     )
 
 
@@ -60,11 +68,14 @@ def calls_columns(result: xr.Dataset, dtype: pd.CategoricalDtype | None = None) 
     variables = result.variables
     dtype = pd.CategoricalDtype(variables["group"].values) if dtype is None else dtype
     role = variables["role"].values
-    return {
+    columns = {
         "": pd.Categorical(variables["call"].values, dtype=dtype),
         "_strength": variables["strength"].values.copy(),
         "_role": pd.Categorical(role, [name for name in ROLES if name in role]),
     }
+    if "max_error" in result.attrs:
+        columns["_probability"] = variables["probability"].values[np.arange(len(role)), class_numbers(result, "winner")]
+    return columns
 
 
 def class_numbers(result: xr.Dataset, name: str) -> np.ndarray:
@@ -98,13 +109,15 @@ def calls_summary(result: xr.Dataset, titles: Mapping[str, str] | None = None) -
     scored, lines = role_metrics(result), []
     truth = result.variables["truth"].values
     foreign = pd.notna(truth) & (class_numbers(result, "truth") < 0)
+    alone = result.variables.get("batch_accuracy")
+    batch = {} if alone is None else {"cv": f"; batch alone: {alone.item():.0%}"}
     for name, title in {**ROLE_TITLES, **(titles or {})}.items():
         n, n_called = int((role == name).sum()), int((called & (role == name)).sum())
         if known := scored.get(name):
             lines.append(
                 f"{title}: {known['n_called']}/{known['n']} called, {known['n_wrong']} wrong; the winner is right in "
-                f"{known['accuracy']:.0%} (largest class: {known['majority_baseline']:.0%}); "
-                f"median strength {known['median_strength']:.2f}."
+                f"{known['accuracy']:.0%} (largest class: {known['majority_baseline']:.0%}{batch.get(name, '')})"
+                + ("." if "max_error" in result.attrs else f"; median strength {known['median_strength']:.2f}.")
             )
             n, n_called = n - int(known["n"]), n_called - int(known["n_called"])
         if n:
@@ -115,4 +128,21 @@ def calls_summary(result: xr.Dataset, titles: Mapping[str, str] | None = None) -
                     f" The model lacks the class of {own.sum()} of them ({listed(pd.unique(truth[own]))}), "
                     f"and called {(own & called).sum()} of those."
                 )
+    return lines
+
+
+def probability_lines(model: Predictor) -> list[str]:
+    """Say what the probabilities assume, and what a call needs."""
+    if model.calibration is None:
+        return []
+    shares = model.calibration.shares[0] if model.prevalence is None else model.prevalence
+    mix = ", ".join(f"{share:.0%} {group}" for group, share in zip(model.groups[:5], shares, strict=False))
+    mix += ", ..." if len(shares) > 5 else ""
+    source = "the training shares of the classes" if model.prevalence is None else "the given prevalence"
+    lines = [f"Probabilities assume {source} ({mix}); calls count the classes as equally common."]
+    if model.max_error is not None:
+        lines.append(
+            f"A call by the model needs a balanced probability of {model.calibration.threshold[0]:.2f}, so that about "
+            f"{model.max_error:.0%} of calls at most are wrong."
+        )
     return lines

@@ -21,22 +21,33 @@ PARAMETERS = {
     ),
     "train": "The training samples: a boolean column of ``obs``, or a boolean array. By default all with a label.",
     "cv": (
-        '``"auto"`` (leave-one-out up to 200 samples, then stratified 10-fold), ``"loo"``, a number of\n'
-        "stratified folds, or any scikit-learn splitter. None skips cross-validation."
+        '``"auto"``, ``"loo"``, a number of stratified folds, or any scikit-learn splitter. None only fits.\n'
+        '``"auto"`` is leave-one-out up to 200 samples, and otherwise 10-fold; for ridge and centroids always 10-fold.'
     ),
     "allow_leak": (
         "Go on although the object's records show that the classes have leaked into its genes or values.\n"
-        "The result then says that its figures are optimistic."
+        "The result then says that its metrics are optimistic."
+    ),
+    "fixed_genes": (
+        "State that the genes were fixed before these samples' outcomes were seen, as a published panel is.\n"
+        "Otherwise genes that look picked by the outcome get no p-value."
     ),
     "cv_groups": (
-        "A column of ``obs``, such as the patient or the lab, whose samples stay together in one fold.\n"
-        "Leave-one-out then leaves one of these out."
+        'A column of ``obs``, such as the patient or the lab, whose samples stay together in one fold. ``"auto"``\n'
+        "takes a patient-like column, and near-identical samples; None takes neither."
     ),
     "n_repeats": "Repeat stratified folds this many times, and average each sample's decision values.",
-    "strata": "A column of ``obs``, such as batch or lab. Labels are permuted only within its levels.",
+    "strata": (
+        'A column of ``obs`` within whose levels the labels are permuted. ``"auto"`` takes the batch-like columns\n'
+        "that follow the classes; None takes none."
+    ),
     "n_perms": (
-        'Rerun the whole validation on so many label permutations. ``"auto"`` takes 100 where the model and the\n'
-        "sizes make that a matter of seconds, and otherwise none."
+        'The label permutations behind the verdict. ``"auto"`` takes 100 where that is cheap, and otherwise stops\n'
+        "once the answer is plain."
+    ),
+    "prevalence": (
+        "The share of each class among those to be tested, by name, for the probabilities. One class may be left\n"
+        "out. By default the shares of the training samples. Calls do not depend on it."
     ),
     "statistic": '``"s2n"``, Welch\'s ``"t"``, or Pearson\'s ``"correlation"`` with membership of the class.',
     "center": 'Compare the classes\' ``"mean"`` or ``"median"``. The median needs the matrix in memory.',

@@ -1,5 +1,8 @@
+from ._check import check_model as check_model
 from ._classifiers.centroids import NearestCentroids as NearestCentroids
+from ._classifiers.contract import Classifier as Classifier
 from ._classifiers.knn import KNN as KNN
+from ._classifiers.linear_form import LinearForm as LinearForm
 from ._classifiers.ridge import Ridge as Ridge
 from ._classifiers.svm import LinearSVM as LinearSVM
 from ._classifiers.template import CorrelationTemplate as CorrelationTemplate
@@ -8,6 +11,7 @@ from ._predictor.predictor import Predictor as Predictor
 from ._recipe import Recipe as Recipe
 from ._risk.cox import RidgeCox as RidgeCox
 from ._som import SelfOrganizingMap as SelfOrganizingMap
+from ._steps.base import Step as Step
 from ._steps.basic import Clip as Clip
 from ._steps.basic import DepthNormalizer as DepthNormalizer
 from ._steps.basic import GeneSubset as GeneSubset

@@ -14,12 +14,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.matrix import Matrix
 
+_DEFINED: dict[str, type["Estimator"]] = {}
+
+
+class UnknownClassError(ValueError):
+    """A stored model names a class that this program does not have."""
+
 
 class Estimator(BaseEstimator):
-    """An estimator of ours. Its parameters are JSON types, and `state` lists all that it learns."""
+    """An estimator that can be stored. Its parameters are JSON types, and `state` lists all that it learns."""
 
     state: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The dimensions of each fitted attribute, by its name without the trailing underscore."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _DEFINED[stored_name(cls)] = cls
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -53,6 +63,30 @@ class Estimator(BaseEstimator):
             setattr(self, f"{name}_", None if variable is None else variable.values[()])
 
 
+def is_built_in(kind: type) -> bool:
+    """Tell whether exprclass itself defines a class."""
+    return kind.__module__.partition(".")[0] == "exprclass"
+
+
+def stored_name(kind: type) -> str:
+    """Name a class as a stored model does. A user's class has its module, so that none passes for one of ours."""
+    return kind.__name__ if is_built_in(kind) else f"{kind.__module__}.{kind.__qualname__}"
+
+
+def exported() -> list[type[Estimator]]:
+    """Give the estimators that `exprclass.models` exports."""
+    models = import_module(__package__)
+    items = (_landed(models, name) for name in models.__all__)
+    return [item for item in items if isinstance(item, type) and issubclass(item, Estimator)]
+
+
+def _landed(models: Any, name: str) -> Any:
+    try:
+        return getattr(models, name)
+    except (ImportError, AttributeError):
+        return None
+
+
 def numbered_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Give the classes in scikit-learn's `y`, and each sample's position among them."""
     check_classification_targets(y)
@@ -65,7 +99,7 @@ def numbered_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
 def describe(value: Any) -> Any:
     """Turn a parameter into JSON types. Estimators of ours can be rebuilt from that; foreign objects are named."""
     if isinstance(value, Estimator):
-        return {"class": type(value).__name__, "params": describe(value.get_params(deep=False))}
+        return {"class": stored_name(type(value)), "params": describe(value.get_params(deep=False))}
     if isinstance(value, Mapping):
         return {str(name): describe(item) for name, item in value.items()}
     if isinstance(value, np.generic | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -80,13 +114,29 @@ def describe(value: Any) -> Any:
 
 
 def rebuild(description: Any) -> Any:
-    """Undo `describe`. Only the classes that `exprclass.models` exports can be named."""
+    """Undo `describe`. Only estimators of ours, and those that the program has defined, can be named."""
     if isinstance(description, list):
         return [rebuild(item) for item in description]
     if not (isinstance(description, Mapping) and set(description) == {"class", "params"}):
         return description
-    models = import_module(__package__)
-    kind = getattr(models, description["class"]) if description["class"] in models.__all__ else object
-    if not issubclass(kind, Estimator):
-        raise ValueError(f"This release of exprclass has no estimator {description['class']!r}. Upgrade exprclass.")
+    kind = _named_class(description["class"])
     return kind(**{name: rebuild(value) for name, value in description["params"].items()})
+
+
+def _named_class(name: str) -> type[Estimator]:
+    """Find a class without importing anything that a file names."""
+    models = import_module(__package__)
+    if name in models.__all__:
+        getattr(models, name)
+    if name in _DEFINED:
+        return _DEFINED[name]
+    module, _, own = name.rpartition(".")
+    if module:
+        raise UnknownClassError(f"{own!r} is a class from outside exprclass. Import {module!r}, or define it, first.")
+    # Format 1 may name a user's class without its module.
+    subclasses = [kind for kind in _DEFINED.values() if kind.__name__ == name]
+    if len(subclasses) == 1:
+        return subclasses[0]
+    raise UnknownClassError(
+        f"exprclass has no estimator {name!r}. If that is a class of your own, define it first; otherwise upgrade."
+    )

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from .._core.matrix import Matrix
 from .._core.messages import listed, suggestion
 from ._base import rebuild
-from ._steps.base import ForeignStep, GeneFilter, Step
+from ._steps.base import ForeignStep, GeneFilter, Step, as_step
 from ._steps.basic import Clip, Log, LowCountFilter, VariationFilter
 from ._steps.depth import RestoreCounts, SizeFactorNormalizer
 
@@ -26,6 +26,8 @@ class Prepared:
     """The same genes, on the scale that ranks them. Often the very same object."""
     usable: np.ndarray | None = None
     """(set, gene): which of these genes each training set's filters keep. None if all."""
+    covariates: np.ndarray | None = None
+    """(sample, term): clinical columns, which no recipe touches."""
 
     @property
     def n_usable(self) -> int:
@@ -40,7 +42,8 @@ class Prepared:
         """Keep the masked samples, and the genes that one training set may use."""
         columns = None if self.usable is None else self.usable[fold]
         values = self.values.take(rows, columns)
-        return Prepared(values, values if self.ranking is self.values else self.ranking.take(rows, columns))
+        ranking = values if self.ranking is self.values else self.ranking.take(rows, columns)
+        return Prepared(values, ranking, None, None if self.covariates is None else self.covariates[rows])
 
 
 class Recipe(Step):
@@ -94,7 +97,7 @@ class Recipe(Step):
                     raise ValueError("A recipe inside another cannot have rank_after; list its steps instead.")
                 pairs += step.named_steps
             elif isinstance(step, Step):
-                pairs.append((name or step.name, step))
+                pairs.append((name or step.name, as_step(step)))
             elif hasattr(step, "fit") and hasattr(step, "transform") and not isinstance(step, type):
                 pairs.append((name or type(step).__name__.lower(), ForeignStep(step)))
             else:

@@ -1,6 +1,6 @@
 """Class prediction, validated."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from anndata import AnnData
@@ -9,9 +9,13 @@ from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from ..models._classifiers.choice import as_classifier
+from ..models._classifiers.choice import ModelLike, as_classifier
+from ..models._classifiers.foreign import declared
+from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
-from ._shared.training import train_and_store, validation_of
+from ..models._validation.folds import CVLike
+from ._shared.guarded import NPerms, Options, guarded
+from ._shared.training import CallRule, MaxError, train_and_store
 
 Strategy = Literal["one_vs_all", "all_pairs"]
 
@@ -20,19 +24,23 @@ Strategy = Literal["one_vs_all", "all_pairs"]
 def classify(
     adata: AnnData,
     groupby: str,
-    model: Any = "vote",
+    model: ModelLike = "ridge",
     *,
     n_genes: int | Literal["auto"] | None = None,
     strategy: Strategy | None = None,
-    min_strength: float = 0.3,
+    covariates: str | Sequence[str] | None = None,
+    max_error: MaxError = "auto",
+    min_strength: float | None = None,
+    prevalence: Mapping[Any, float] | None = None,
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv: Any = "auto",
-    cv_groups: str | None = None,
+    cv: CVLike = "auto",
+    cv_groups: str | None = "auto",
     n_repeats: int = 1,
-    n_perms: int | Literal["auto"] = "auto",
-    strata: str | None = None,
+    n_perms: NPerms = "auto",
+    strata: str | None = "auto",
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -50,29 +58,66 @@ def classify(
     Parameters
     ----------
     model
-        ``"vote"``, ``"knn"``, ``"svm"``, an estimator from :mod:`exprclass.models`, or any scikit-learn classifier.
-        A foreign classifier's results are stored, but its model is not. If it has no seed, it takes the call's.
+        ``"ridge"``, ``"centroids"``, ``"vote"``, ``"knn"``, ``"svm"``, an estimator from :mod:`exprclass.models`, or
+        any scikit-learn classifier. One without a seed takes the call's. Of scikit-learn's, the linear ones are stored.
     n_genes
-        The genes of each binary problem, chosen by signal-to-noise. None leaves the model's own number: 50 for
-        voting and kNN, and otherwise all. ``"auto"`` chooses among 5 to 1,000 by an inner loop, in each fold anew.
+        The genes of the model: in all for ridge and centroids, and otherwise for each binary problem, by
+        signal-to-noise. None leaves the model's own number, and 0 gives ridge the covariates alone. ``"auto"``
+        chooses by an inner loop, in each fold anew.
     strategy
         For more than two classes: ``"one_vs_all"`` or ``"all_pairs"``. None leaves the model's own.
+    covariates
+        Columns of ``obs``, numeric or categorical, that ridge takes beside the genes, unpenalised.
+    max_error
+        Set the probability that a call needs, inside the folds, so that about this share of calls at most is wrong.
+        ``"auto"`` is 0.1, but for voting, kNN and the SVM, and wherever `min_strength` is given. None sets none.
+    min_strength
+        A sample whose strength is below this gets no call. By default 0.3 for voting, kNN and the SVM.
 
     Returns
     -------
     None, or the copy. Writes ``obs[key]`` (the call; missing for none), ``obs[key + "_strength"]``,
-    ``obs[key + "_role"]`` and ``uns[key]``, which also holds the model. The result has `call`, `winner`,
-    `runner_up`, `strength`, `role`, `reason` and `truth` by sample, ``decision(sample, group)``, `p_value`, and the
-    figures of each permutation. Its ``attrs`` hold any `note` on leaks, and the `n_genes` that ``"auto"`` chose.
+    ``obs[key + "_role"]``, with `max_error` ``obs[key + "_probability"]`` (the winner's), and ``uns[key]``, which
+    also holds the model. The result has `call`, `winner`, `runner_up`, `strength`, `role`, `fold`, `reason`, `truth`,
+    the winner's `balanced_probability` and the `min_probability` that it needed, by sample; `decision` and
+    `probability` by sample and group; `p_value`, and the metrics of each permutation. Its ``attrs`` hold any `note`,
+    and the settings that ``"auto"`` chose.
 
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_classes=3)
-    >>> ec.tl.classify(adata, "group", "vote", n_genes=20, train="train", rng=0)
+    >>> ec.tl.classify(adata, "group", train="train", rng=0)
     >>> list(ec.get.performance(adata, "classify").index)
     ['cv', 'held_out', 'permuted']
     """
-    return _classify(Run("tl.classify", arguments := locals()), **arguments)
+    run = Run("tl.classify", locals())
+    classifier = as_classifier(model, n_genes=n_genes, strategy=strategy)
+    rule = CallRule.of(classifier, min_strength, max_error)
+    data = labelled(
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        train=train,
+        predict=True,
+        min_size=3,
+        recipe=recipe,
+        layer=layer,
+        mask_obs=mask_obs,
+        mask_var=mask_var,
+        needs=declared(classifier).needs,
+    )
+    options = Options(
+        cv=cv,
+        cv_groups=cv_groups,
+        n_repeats=n_repeats,
+        strata=strata,
+        allow_leak=allow_leak,
+        fixed_genes=fixed_genes,
+        n_jobs=n_jobs,
+    )
+    study = guarded(run, data, classifier, options, covariates=covariates)
+    return train_and_store(study, rule, n_perms=n_perms, prevalence=prevalence)
 
 
 @documented
@@ -83,14 +128,16 @@ def vote(
     *,
     strategy: Strategy = "one_vs_all",
     min_strength: float = 0.3,
+    prevalence: Mapping[Any, float] | None = None,
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv: Any = "auto",
-    cv_groups: str | None = None,
+    cv: CVLike = "auto",
+    cv_groups: str | None = "auto",
     n_repeats: int = 1,
-    n_perms: int | Literal["auto"] = "auto",
-    strata: str | None = None,
+    n_perms: NPerms = "auto",
+    strata: str | None = "auto",
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -126,23 +173,29 @@ def vote(
     >>> int(adata.obs["vote"].notna().sum())
     36
     """
-    return _classify(Run("tl.vote", arguments := locals()), **arguments, model="vote")
-
-
-def _classify(
-    run: Run,
-    *,
-    model: Any,
-    n_genes: int | str | None,
-    strategy: str | None,
-    min_strength: float,
-    n_perms: int | str,
-    strata: str | None,
-    **arguments: Any,
-) -> AnnData | None:
-    reading = ("adata", "groupby", "recipe", "train", "groups", "layer", "mask_obs", "mask_var")
-    splitting = ("cv", "cv_groups", "n_repeats", "n_jobs")
-    data = labelled(**{name: arguments[name] for name in reading}, run=run, predict=True, min_size=3)
-    classifier = as_classifier(model, n_genes=n_genes, strategy=strategy)
-    validation = validation_of(run, data, classifier, **{name: arguments[name] for name in splitting})
-    return train_and_store(run, data, validation, min_strength=min_strength, n_perms=n_perms, strata=strata)
+    run = Run("tl.vote", locals())
+    classifier = WeightedVoting(n_genes, strategy=strategy)
+    rule = CallRule.of(classifier, min_strength, None)
+    data = labelled(
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        train=train,
+        predict=True,
+        min_size=3,
+        recipe=recipe,
+        layer=layer,
+        mask_obs=mask_obs,
+        mask_var=mask_var,
+    )
+    options = Options(
+        cv=cv,
+        cv_groups=cv_groups,
+        n_repeats=n_repeats,
+        strata=strata,
+        allow_leak=allow_leak,
+        fixed_genes=fixed_genes,
+        n_jobs=n_jobs,
+    )
+    return train_and_store(guarded(run, data, classifier, options), rule, n_perms=n_perms, prevalence=prevalence)

@@ -105,7 +105,7 @@ def predict(
         source, rows = (reference, None) if isinstance(reference, AnnData) else (adata, reference)
         cohort = _values(source, gene_names, layer, rows)
         model, warnings = _adaptation.adapt(Screening(model, cohort.x, min_coverage, skip_checks, source.var))
-    needed = adata.obs.columns.intersection(list(model.recipe.obs_columns))
+    needed = adata.obs.columns.intersection(model._obs_columns)
     obs = adata.obs.loc[data.rows, needed] if len(needed) else None
     found = _prediction.predict(Screening(model, data.x, min_coverage, skip_checks, adata.var), obs, data.applied)
 

@@ -17,8 +17,9 @@ from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.svm import LinearSVM
 from ..models._recipe import RecipeLike
+from ..models._validation.folds import CVLike
 from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.training import validation_of
+from ._shared.guarded import Options, guarded
 
 
 @documented
@@ -32,10 +33,11 @@ def rfe(
     min_strength: float = 0.3,
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv: Any = "auto",
-    cv_groups: str | None = None,
+    cv: CVLike = "auto",
+    cv_groups: str | None = "auto",
     n_repeats: int = 1,
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -75,14 +77,25 @@ def rfe(
     """
     run = Run("tl.rfe", locals())
     min_strength = check_range("min_strength", min_strength, 0, np.inf)
-    reading: dict[str, Any] = {"layer": layer, "mask_obs": mask_obs, "mask_var": mask_var, "recipe": recipe}
     data = labelled(
-        adata, groupby, run=run, groups=groups, train=train, predict=True, min_size=2 if cv is None else 3, **reading
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        train=train,
+        predict=True,
+        min_size=2 if cv is None else 3,
+        recipe=recipe,
+        layer=layer,
+        mask_obs=mask_obs,
+        mask_var=mask_var,
+    )
+    options = Options(
+        cv=cv, cv_groups=cv_groups, n_repeats=n_repeats, allow_leak=allow_leak, fixed_genes=fixed_genes, n_jobs=n_jobs
     )
     model = LinearSVM(C=C, standardize=standardize, selection="rfe", step=step)
-    splitting: dict[str, Any] = {"cv": cv, "cv_groups": cv_groups, "n_repeats": n_repeats, "n_jobs": n_jobs}
-    validation, labels = validation_of(run, data, model, **splitting, held_out=False), data.labels[data.train]
-    folds = None if cv is None else validation.folds(labels)
+    study = guarded(run, data, model, options, held_out=False)
+    validation, labels, folds = study.validation, study.labels, None if cv is None else study.folds()
     prepared = validation.prepared(labels)
     genes = prepared.values.genes
     if not genes.isin(adata.var_names).all():
@@ -94,7 +107,7 @@ def rfe(
     counts = elimination_counts(len(genes), step)[::-1]
     lines = [f"{counted(len(genes), 'gene')} ranked for {len(data.groups)} classes in {counted(len(counts), 'round')}."]
     if folds is not None:
-        figures = curve(labels, validation.sweep(labels[None], folds, counts)[0], folds, min_strength)
+        figures = curve(validation, labels, validation.sweep(labels[None], folds, counts)[0], folds, min_strength)
         result = result.assign({name: ("n_genes", values) for name, values in figures.items()})
         result = result.assign_coords(n_genes=counts).assign_attrs(
             cv=validation.splitter.describe(len(labels)),

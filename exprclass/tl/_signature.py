@@ -1,6 +1,7 @@
 """A prognostic signature, validated."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import xarray as xr
@@ -15,9 +16,11 @@ from .._store.run import Run, SeedLike
 from ..models._classifiers.template import CorrelationTemplate
 from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
+from ..models._validation.folds import CVLike
 from ..models._validation.optimistic import OptimisticValidation
+from ._shared.guarded import NPerms, Options, guarded
 from ._shared.prognosis import good_first
-from ._shared.training import train_and_store, validation_of
+from ._shared.training import CallRule, train_and_store
 
 _ROLES = {"cv": "cross-validated", "resubstitution": "optimistic", "held_out": "held out"}
 
@@ -35,12 +38,13 @@ def signature(
     min_strength: float = 0.0,
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv: Any = "auto",
-    cv_groups: str | None = None,
+    cv: CVLike = "auto",
+    cv_groups: str | None = "auto",
     n_repeats: int = 1,
-    n_perms: int | Literal["auto"] = "auto",
-    strata: str | None = None,
+    n_perms: NPerms = "auto",
+    strata: str | None = "auto",
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -56,7 +60,7 @@ def signature(
     with their mean in the good class; above the cutoff it is called good. A training sample is called by a signature
     whose genes, size and cutoff were all chosen without it. This is research software, not a diagnostic.
 
-    The score suits log ratios. For other values, end the recipe with :class:`~exprclass.models.Standardize`.
+    The score suits log ratios, so other values are logged and their genes standardised, inside the folds.
 
     Parameters
     ----------
@@ -96,40 +100,42 @@ def signature(
     run = Run("tl.signature", locals())
     check_choice("protocol", protocol, ("nested", "vantveer2002"))
     model = CorrelationTemplate(n_genes, cutoff=cutoff, sensitivity=sensitivity)
-    reading = {"recipe": recipe, "layer": layer, "mask_var": mask_var}
-    # An inner loop leaves a second sample out.
-    min_size = 4 if model._tunes else 3
+    optimistic = protocol == "vantveer2002"
+    if optimistic:
+        if cv not in ("auto", "loo") or cv_groups not in (None, "auto") or n_repeats != 1:
+            raise ValueError(
+                "protocol='vantveer2002' always leaves one sample out. Drop cv=, cv_groups= and n_repeats=."
+            )
+        # The protocol is itself a leak, and marks its result as one.
+        cv, cv_groups, allow_leak = "loo", None, True
     data = labelled(
         adata,
         groupby,
         run=run,
         groups=groups,
-        mask_obs=mask_obs,
         train=train,
         predict=True,
-        min_size=min_size,
-        **reading,
+        min_size=4 if model._tunes else 3,
+        recipe=recipe,
+        layer=layer,
+        mask_obs=mask_obs,
+        mask_var=mask_var,
+        needs=model.needs,
     )
-    data = good_first(data, good, groupby)
-    optimistic = protocol == "vantveer2002"
-    if optimistic and (cv not in ("auto", "loo") or cv_groups is not None or n_repeats != 1):
-        raise ValueError("protocol='vantveer2002' always leaves one sample out. Drop cv=, cv_groups= and n_repeats=.")
-    if optimistic:
-        # The protocol is itself a leak, and marks its result as one.
-        cv, run.params["allow_leak"] = "loo", True
-    validation = validation_of(run, data, model, cv=cv, cv_groups=cv_groups, n_repeats=n_repeats, n_jobs=n_jobs)
-    if optimistic:
-        validation = OptimisticValidation.of(validation, model, data.labels[data.train])
-    return train_and_store(
-        run,
-        data,
-        validation,
-        min_strength=min_strength,
-        n_perms=n_perms,
+    options = Options(
+        cv=cv,
+        cv_groups=cv_groups,
+        n_repeats=n_repeats,
         strata=strata,
-        role="resubstitution" if optimistic else "cv",
-        remarks=_remarks,
+        allow_leak=allow_leak,
+        fixed_genes=fixed_genes,
+        n_jobs=n_jobs,
     )
+    study = guarded(run, good_first(data, good, groupby), model, options)
+    if optimistic:
+        study = replace(study, validation=OptimisticValidation.of(study.validation, model, study.labels))
+    rule, role = CallRule.of(model, min_strength, None), "resubstitution" if optimistic else "cv"
+    return train_and_store(study, rule, n_perms=n_perms, role=role, remarks=_remarks)
 
 
 def _remarks(result: xr.Dataset, model: Predictor) -> list[str]:

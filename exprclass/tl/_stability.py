@@ -15,13 +15,15 @@ from .._core.messages import counted, listed
 from .._core.options import check_choice, check_count, check_range
 from .._store.docs import documented
 from .._store.expression import labelled
-from .._store.inputs import Mask, level_codes
+from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from ..models._classifiers.template import CorrelationTemplate, check_cut
+from ..models._classifiers.template import check_cut
 from ..models._recipe import RecipeLike
 from ..models._validation.draws import Resampling
 from ..models._validation.stability import Pool, Stability
-from ._shared.leaks import check_leaks
+from ._shared.design import read_design
+from ._shared.leaks import find_leaks
+from ._shared.outcome_columns import without_outcomes
 from ._shared.prognosis import good_first
 
 _SUBSAMPLE = 0.8
@@ -48,8 +50,9 @@ def stability(
     protocol: Literal["left_out", "eindor2005"] = "left_out",
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv_groups: str | None = None,
+    cv_groups: str | None = "auto",
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -134,9 +137,19 @@ def stability(
     data = good_first(data, good, groupby, required=cutoff is not None)
 
     members = data.labels >= 0 if protocol == "eindor2005" else data.train
-    rows = data.in_object(members)
-    run.notes += check_leaks(run, data.x.genes, rows, CorrelationTemplate(n_genes))
-    pool = Pool.of(members, data.labels, level_codes(adata, cv_groups, rows, "cv_groups"))
+    data = data if fixed_genes else without_outcomes(run, data, data.labels)
+    find_leaks(
+        run,
+        data,
+        data.labels,
+        tested=members,
+        train=members,
+        n_chosen=n_genes,
+        fixed_genes=fixed_genes,
+        allow_leak=allow_leak,
+    )
+    design = read_design(run, data, data.labels, members, strata=None, cv_groups=cv_groups)
+    pool = Pool.of(members, data.labels, design.units)
     if train_size is None:
         train_size = 1.0 if bootstrap else _SUBSAMPLE
         train_size = train_size if (members == data.train).all() else data.train.sum() / members.sum()

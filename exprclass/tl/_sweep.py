@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,30 +15,35 @@ from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
-from ..models._classifiers.base import Classifier
-from ..models._classifiers.choice import as_classifier, model_name
+from ..models._classifiers.base import StackedClassifier
+from ..models._classifiers.choice import ModelLike, as_classifier, model_name
+from ..models._classifiers.foreign import declared
 from ..models._recipe import RecipeLike
 from ..models._validation.driver import Validation
+from ..models._validation.folds import CVLike
 from ._classify import Strategy
 from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.training import validation_of
+from ._shared.guarded import Options, guarded
+
+_NEEDS = ("comparable", "logs", "centered")
 
 
 @documented
 def sweep(
     adata: AnnData,
     groupby: str,
-    model: Any = "vote",
+    model: ModelLike | Sequence[ModelLike] = "vote",
     n_genes: Sequence[int] | None = None,
     *,
     strategy: Strategy | None = None,
     min_strength: float = 0.3,
     recipe: RecipeLike = None,
     train: Mask = None,
-    cv: Any = "auto",
-    cv_groups: str | None = None,
+    cv: CVLike = "auto",
+    cv_groups: str | None = "auto",
     n_repeats: int = 1,
     allow_leak: bool = False,
+    fixed_genes: bool = False,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -79,14 +85,30 @@ def sweep(
         raise ValueError("A sweep consists of cross-validations, so it cannot take cv=None.")
     several = isinstance(model, list | tuple | Mapping) and set(map(str, model)) != {"class", "params"}
     models = _named(model if several else [model], strategy)
-    reading: dict[str, Any] = {"layer": layer, "mask_obs": mask_obs, "mask_var": mask_var, "recipe": recipe}
-    data = labelled(adata, groupby, run=run, groups=groups, train=train, predict=True, min_size=3, **reading)
-    splitting: dict[str, Any] = {"cv": cv, "cv_groups": cv_groups, "n_repeats": n_repeats, "n_jobs": n_jobs}
-    validations = [validation_of(run, data, classifier, **splitting, held_out=False) for classifier in models.values()]
-    first, labels = validations[0], data.labels[data.train]
-    counts, folds = _counts(first, labels, n_genes), first.folds(labels)
+    data = labelled(
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        train=train,
+        predict=True,
+        min_size=3,
+        recipe=recipe,
+        layer=layer,
+        mask_obs=mask_obs,
+        mask_var=mask_var,
+        needs=max((declared(each).needs for each in models.values()), key=_NEEDS.index),
+    )
+    options = Options(
+        cv=cv, cv_groups=cv_groups, n_repeats=n_repeats, allow_leak=allow_leak, fixed_genes=fixed_genes, n_jobs=n_jobs
+    )
+    classifiers = list(models.values())
+    study = guarded(run, data, classifiers[0], options, held_out=False)
+    first, labels, folds = study.validation, study.labels, study.folds()
+    validations = [replace(first, model=each._for_call(data.groups, run.seed)) for each in classifiers]
+    counts = _counts(first, labels, n_genes)
     decisions = np.concatenate([each.sweep(labels[None], folds, counts, clip=True) for each in validations])
-    curves = [curve(labels, decision, folds, min_strength) for decision in decisions]
+    curves = [curve(first, labels, decision, folds, min_strength) for decision in decisions]
     result = xr.Dataset(
         {name: (("model", "n_genes"), np.stack([figures[name] for figures in curves])) for name in curves[0]},
         {"model": np.array(list(models), dtype=object), "n_genes": counts},
@@ -106,7 +128,7 @@ def sweep(
     return run.store(result, "\n  ".join(lines))
 
 
-def _named(models: Sequence[Any] | Mapping[Any, Any], strategy: str | None) -> dict[str, Classifier]:
+def _named(models: Sequence[Any] | Mapping[Any, Any], strategy: str | None) -> dict[str, StackedClassifier]:
     if not models:
         raise ValueError("model names no model. Give at least one, such as 'vote'.")
     given = models.values() if isinstance(models, Mapping) else models

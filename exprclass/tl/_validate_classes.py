@@ -19,9 +19,11 @@ from .._store.inputs import Mask, column
 from .._store.run import Run, SeedLike
 from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
+from ..models._validation.folds import Splitter
 from ..models._validation.random_classes import PairStrengths, pair_strengths
 from ._shared.discovered import batch_columns, clustering_options, followed_batches
-from ._shared.training import validation_of
+from ._shared.guarded import validation_of
+from ._shared.leaks import check_leaks
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30
@@ -123,7 +125,8 @@ def validate_classes(
     labels = np.where(data.train, data.labels, -1)
     sizes = np.bincount(labels[data.train])
     clusters = _testable(sizes, min_size, groupby)
-    validation = validation_of(run, data, WeightedVoting(), cv=cv, cv_groups=None, n_repeats=1, n_jobs=n_jobs)
+    run.notes += check_leaks(run, data.x.genes, data.in_object(data.labels >= 0), WeightedVoting())
+    validation = validation_of(run, data, WeightedVoting(), Splitter(cv, run.seed), n_jobs)
     if data.recipe.uses_labels or cv is None:
         raise ValueError("Testing classes needs folds (cv=), and a recipe that does not learn from the classes.")
     x = data.preprocessed(data.train).x

@@ -5,6 +5,8 @@ import exprclass as ec
 from exprclass._core.matrix import Matrix
 from exprclass.models._validation.driver import Validation
 from exprclass.models._validation.folds import Splitter
+from exprclass.models._validation.outcome import Classes
+from exprclass.models._validation.verdict import permutations_of
 
 
 @pytest.mark.parametrize("cv", ["loo", 4])
@@ -12,7 +14,9 @@ def test_a_sweep_over_labellings_equals_a_fit_for_each_count_and_fold(cv):
     adata = ec.datasets.simulate(24, 80, n_classes=3, n_markers=5)
     x, labels = np.asarray(adata.X, dtype=float), adata.obs["group"].cat.codes.to_numpy()
     labellings, counts = np.stack([labels, np.roll(labels, 5)]), [1, 5, 12]
-    validation = Validation(ec.models.WeightedVoting(), ec.Recipe(), Matrix.of(x), None, np.arange(3), Splitter(cv))
+    validation = Validation(
+        ec.models.WeightedVoting(), ec.Recipe(), Matrix.of(x), None, Classes(np.arange(3)), Splitter(cv)
+    )
     folds = validation.folds(labels)
     swept = validation.sweep(labellings, folds, counts)
     for y, by_count in zip(labellings, swept, strict=True):
@@ -24,8 +28,10 @@ def test_a_sweep_over_labellings_equals_a_fit_for_each_count_and_fold(cv):
 
 def grouped(labels, units):
     x = Matrix.of(np.zeros((len(labels), 1)))
-    validation = Validation(ec.models.WeightedVoting(), ec.Recipe(), x, None, np.arange(2), Splitter("loo", 0, units))
-    return validation.permutations(labels, 30)[0:30]
+    validation = Validation(
+        ec.models.WeightedVoting(), ec.Recipe(), x, None, Classes(np.arange(2)), Splitter("loo", 0, units)
+    )
+    return permutations_of(validation, labels, 30)[0:30]
 
 
 def test_a_patient_of_one_class_keeps_one_class_in_every_permutation():

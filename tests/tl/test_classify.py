@@ -204,7 +204,7 @@ class TestFolds:
 
     @pytest.mark.parametrize("cv", ["loo", 4])
     def test_a_patients_samples_stay_together(self, twins, cv):
-        apart = classified(twins, "svm", cv="loo")
+        apart = classified(twins, "svm", cv="loo", cv_groups=None)
         together = classified(twins, "svm", cv=cv, cv_groups="patient", n_perms=19)
         assert (apart["winner"] == apart["truth"]).all()
         assert (together["winner"] == together["truth"]).mean() < 0.7
@@ -266,8 +266,11 @@ class TestFolds:
         expected = classified(adata, "svm", train="train")["decision"].where(~adata.obs["train"].to_numpy()[:, None])
         np.testing.assert_array_equal(classified(adata, "svm", train="train", cv=None)["decision"], expected)
         assert ec.get.performance(adata).index.tolist() == ["held_out"]
-        with pytest.raises(ValueError, match="there are none"):
-            classified(adata, "svm", cv=None)
+
+    def test_without_folds_or_held_out_samples_it_simply_fits(self, adata):
+        assert classified(adata, "svm", cv=None)["call"].isnull().all()
+        expected = LinearSVM().fit(adata.X, adata.obs["group"]).weights_
+        np.testing.assert_allclose(ec.get.model(adata, "classify").estimator.weights_, expected)
 
 
 @pytest.mark.parametrize("model", [KNN(k=1), LinearSVM()], ids=repr)

@@ -1,4 +1,4 @@
-"""The contract of a classifier: scikit-learn's outside, stacks of training sets inside."""
+"""What the driver works with: classifiers that take stacks of training sets, with scikit-learn's methods on top."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,15 +7,14 @@ from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
 from ..._core.parallel import map_blocks
-from ..._core.testing.calls import make_calls
-from .._base import Estimator, numbered_classes
+from .._base import numbered_classes
 from .._recipe import Prepared
+from .contract import Classifier
 
 
 class Queries(NamedTuple):
@@ -61,15 +60,17 @@ def _as_wide(arrays: list[np.ndarray], axis: int) -> list[np.ndarray]:
     ]
 
 
-class Classifier(ClassifierMixin, Estimator):
-    """A classifier of ours.
+class StackedClassifier(Classifier):
+    """A built-in classifier.
 
-    It implements `_fit`, `_decide` and `_cost`. If it can fit a stack of training sets at once, it also overrides
-    `_validate`, and its `_fit` is the stack of one. Classes are numbered from 0 throughout.
+    It implements `_fit` and `_decide`. If it can fit a stack of training sets at once, it also overrides `_validate`,
+    and its `_fit` is the stack of one. Classes are numbered from 0 throughout. The driver uses these methods only for
+    the exact class that defines `_decide`: a subclass may have changed the public ones, and is called through those.
     """
 
-    _details: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """The dimensions, after the sample's, of each detail that it gives."""
+    takes_covariates: ClassVar[bool] = False
+    """Whether it reads `Prepared.covariates`, and the `covariates` of `_decide`."""
+
     n_groups_: int
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -80,32 +81,20 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Give each class's decision value; for two classes, that of the second."""
-        decision = self._decisions(X)
+        decision = self._decide(self._matrix(X, reset=False)).decision
         return decision[:, 1] if len(self.classes_) == 2 else decision
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Name the winning class, however weak its lead. Use `call` to decline."""
-        winner = make_calls(self._decisions(X)).winner
-        if (winner < 0).any():
-            raise ValueError(
-                f"Row {np.argmin(winner)} has no value for any of the model's genes. Use call() to skip it."
-            )
-        return self.classes_[winner]
-
-    def strength(self, X: Any) -> np.ndarray:
-        """Give half the lead of the best decision value over the second: agreement, not probability."""
-        return make_calls(self._decisions(X)).strength
-
-    def call(self, X: Any, min_strength: float = 0.3) -> pd.Categorical:
-        """Name the winning class where the strength reaches `min_strength`, and leave the others missing."""
-        return pd.Categorical.from_codes(make_calls(self._decisions(X), min_strength).call, self.classes_)
-
-    def _decisions(self, X: Any) -> np.ndarray:
-        return self._decide(self._matrix(X, reset=False)).decision
-
-    def _for_call(self, groups: np.ndarray, seed: int) -> "Classifier":
+    def _for_call(self, groups: np.ndarray, seed: int) -> "StackedClassifier":
         """Give the classifier that a tool should fit, now that the names of the classes and the seed are known."""
         return self
+
+    def _with(self, **settings: Any) -> Self:
+        """Give an unfitted copy with other settings."""
+        return clone(self).set_params(**settings)
+
+    def _settings(self) -> dict[str, Any]:
+        """Give the parameters that `_with` can change."""
+        return self.get_params(deep=False)
 
     def _fitted(self, prepared: Prepared, labels: np.ndarray, n_groups: int) -> Self:
         self.n_groups_ = n_groups
@@ -116,21 +105,13 @@ class Classifier(ClassifierMixin, Estimator):
         """Learn from all rows."""
         raise NotImplementedError
 
-    def _decide(self, x: Matrix) -> Decisions:
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
         """Decide (sample, class) on values with the genes of the fit. NaN where the sample gives no evidence."""
         raise NotImplementedError
 
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         """Estimate the seconds of one cross-validation on one ordinary core, from the sizes alone."""
         return np.inf
-
-    def _labels(self, groups: np.ndarray) -> dict[str, np.ndarray]:
-        """Give the coordinates of the dimensions that its state and details use."""
-        return {}
-
-    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame | None:
-        """List the genes of the fit, with at least the columns `gene` and `weight`. None if it cannot tell."""
-        return None
 
     def _validate(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, details: bool
@@ -145,12 +126,19 @@ class Classifier(ClassifierMixin, Estimator):
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, counts: Sequence[int]
     ) -> Decisions:
         """Do `_validate` at each rising `n_genes`: (labelling, query, count, class). Override it to rank only once."""
-        models = (clone(self).set_params(n_genes=count) for count in counts)
+        models = (self._with(n_genes=count) for count in counts)
         return Decisions(np.stack([m._validate(prepared, sets, queries, n_jobs, False).decision for m in models], 2))
 
     def _one_fold(self, prepared: Prepared, sets: TrainingSets, queries: Queries, fit: tuple[int, int]) -> Decisions:
+        fitted, tested = self._fit_fold(prepared, sets, queries, fit)
+        return fitted._decide(tested.values, tested.covariates)
+
+    def _fit_fold(
+        self, prepared: Prepared, sets: TrainingSets, queries: Queries, fit: tuple[int, int]
+    ) -> tuple[Self, Prepared]:
+        """Fit a copy for one labelling and fold, and give the samples that it is to decide."""
         labelling, fold = fit
         train, test = sets.train[fold], np.zeros(sets.train.shape[1], dtype=bool)
         test[queries.sample[queries.fold == fold]] = True
         fitted = clone(self)._fitted(prepared.part(train, fold), sets.labels[labelling, train], sets.n_groups)
-        return fitted._decide(prepared.part(test, fold).values)
+        return fitted, prepared.part(test, fold)

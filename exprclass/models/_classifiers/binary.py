@@ -1,5 +1,8 @@
 """Classifiers that split the classes into binary problems, each with its own genes."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
 import numpy as np
 import pandas as pd
 
@@ -8,13 +11,18 @@ from ..._core.kernel.sums import Kernel, Sums
 from ..._core.kernel.training_sets import STRATEGIES, TrainingSets, binary_problems, fold_contrasts
 from ..._core.options import check_choice, check_count
 from .._recipe import Prepared
-from .base import Classifier
+from .base import StackedClassifier
+from .contract import GENE_COUNTS
+from .linear_form import side_names
 
 
-class BinaryClassifier(Classifier):
+class BinaryClassifier(StackedClassifier):
     """One problem for two classes; for more, each class against all others, or all pairs."""
 
-    n_genes: int | None
+    min_strength = 0.3
+    tunable: ClassVar[Mapping[str, Sequence[Any]]] = {"n_genes": GENE_COUNTS}
+
+    n_genes: int | str | None
     strategy: str
 
     def _problems(self, n_groups: int) -> np.ndarray:
@@ -23,8 +31,7 @@ class BinaryClassifier(Classifier):
 
     def _side_names(self, groups: np.ndarray) -> np.ndarray:
         """Name the (problem, side)s: a class, or "rest"."""
-        problems = self._problems(len(groups))
-        return np.where(problems.sum(axis=2) == 1, groups.astype(object)[problems.argmax(axis=2)], "rest")
+        return side_names(self._problems(len(groups)), groups)
 
     def _labels(self, groups: np.ndarray) -> dict[str, np.ndarray]:
         return {"problem": np.array([f"{a} vs {b}" for a, b in self._side_names(groups)], dtype=object)}

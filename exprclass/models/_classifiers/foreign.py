@@ -1,37 +1,58 @@
-"""The adaptor that lets the driver validate any scikit-learn classifier."""
+"""The adaptor by which the driver calls a classifier through scikit-learn's methods."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
+from functools import partial
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
+from sklearn.base import clone
 
 from ..._core.kernel.training_sets import TrainingSets, binary_problems, class_decisions
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
-from .._recipe import Prepared, Recipe
-from .._steps.base import ForeignStep
-from .base import Decisions
+from ..._core.parallel import map_blocks
+from .._recipe import Prepared
+from .._seeding import parts_of, seeded
+from .base import Decisions, Queries, StackedClassifier
 from .binary import BinaryClassifier
+from .contract import GENE_COUNTS, Classifier, decision_values
+from .linear_form import with_winner
 
 # libsvm and liblinear draw from one generator for the whole process, so two fits at once would not repeat.
 _SHARED_GENERATOR = threading.Lock()
 
 
 class ForeignClassifier(BinaryClassifier):
-    """A scikit-learn classifier, on all genes or on those chosen by S2N.
+    """Any classifier, on all genes or on those chosen by S2N.
 
     Without a `strategy` it sees all classes at once, on the genes of all one-against-all problems together. With one,
-    a copy is fitted to each binary problem on that problem's genes.
+    a copy is fitted to each binary problem on that problem's genes. A `Classifier` that has parameters of those names
+    gets them itself.
     """
 
     def __init__(self, estimator: Any, n_genes: int | None = None, strategy: Any = None) -> None:
         self.estimator = estimator
         self.n_genes = n_genes
         self.strategy = strategy
+
+    @property
+    def tunable(self) -> Mapping[str, Sequence[Any]]:  # type: ignore[override]
+        """The estimator's own settings, and the number of genes."""
+        own = declared(self).tunable
+        return own if "n_genes" in self._own_settings() else {"n_genes": GENE_COUNTS, **own}
+
+    def _own_settings(self) -> dict[str, Any]:
+        return self.estimator.get_params(deep=False) if isinstance(self.estimator, Classifier) else {}
+
+    def _settings(self) -> dict[str, Any]:
+        return {"n_genes": self.n_genes, "strategy": self.strategy, **self._own_settings()}
+
+    def _with(self, **settings: Any) -> Self:
+        own = self._own_settings()
+        return super()._with(**{f"estimator__{name}" if name in own else name: v for name, v in settings.items()})
 
     def _for_call(self, groups: np.ndarray, seed: int) -> "ForeignClassifier":
         """Give the estimator the call's seed where it has none, and weights by class number instead of by name."""
@@ -58,7 +79,7 @@ class ForeignClassifier(BinaryClassifier):
         else:
             markers = self._select(prepared, TrainingSets.one(labels, self.n_groups_), self.n_genes)[0][0, 0]
         if self.strategy is None or len(problems) == 1:
-            self.fits_ = [self._fit_one(x, labels, np.unique(markers))]
+            self.fits_ = [self._fit_one(x, labels, markers[0] if self.n_genes is None else np.unique(markers))]
         else:
             sides = problems[:, :, labels]
             self.fits_ = [
@@ -67,77 +88,61 @@ class ForeignClassifier(BinaryClassifier):
             ]
 
     def _fit_one(self, x: np.ndarray, labels: np.ndarray, genes: np.ndarray) -> tuple[Any, np.ndarray]:
-        parts = _parts(self.estimator)
-        draws = any(
-            type(p).__module__.startswith("sklearn.svm") or getattr(p, "solver", "") == "liblinear" for p in parts
-        )
-        with _SHARED_GENERATOR if draws else nullcontext():
-            return clone(self.estimator).fit(x.take(genes, axis=1), labels), genes
+        fitted = clone(self.estimator)
+        with _SHARED_GENERATOR if any(map(_draws_from_shared_generator, parts_of(fitted))) else nullcontext():
+            fitted.fit(x.take(genes, axis=1), labels)
+        if not hasattr(fitted, "classes_"):
+            raise TypeError(f"{type(fitted).__name__}.fit must set classes_, as in self.classes_ = np.unique(y).")
+        return fitted, genes
 
-    def _decide(self, x: Matrix) -> Decisions:
-        decided = [_decision(fitted, np.array(x.take(columns=genes).dense(copies=2))) for fitted, genes in self.fits_]
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
+        decided = [public_decisions(fitted, x.take(columns=genes)) for fitted, genes in self.fits_]
         if len(decided) == 1:
             return Decisions(decided[0])
         margins = np.stack([(decision[:, 1] - decision[:, 0]) / 2 for decision in decided], axis=1)
         return Decisions(class_decisions(margins, self._problems(self.n_groups_)))
 
+    def _sweep(
+        self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, counts: Sequence[int]
+    ) -> Decisions:
+        if "decision_path" not in vars(type(self.estimator)) or self.strategy is not None:
+            return super()._sweep(prepared, sets, queries, n_jobs, counts)
+        path = partial(self._with(n_genes=counts[-1])._one_path, prepared, sets, queries, counts)
+        fits = list(product(range(len(sets.labels)), range(len(sets.train))))
+        return Decisions.tiled(list(map_blocks(path, fits, n_jobs, "Folds")), len(sets.train))
 
-def _decision(fitted: Any, x: np.ndarray) -> np.ndarray:
-    """Give decision values (sample, class) whose strength is the lead in probability, where there is one."""
-    named = np.asarray(fitted.predict(x.copy())).ravel()[:, None] == fitted.classes_
-    if hasattr(fitted, "predict_proba"):
-        decision = 2 * np.asarray(fitted.predict_proba(x), dtype=float) - 1
-    elif hasattr(fitted, "decision_function"):
-        decision = np.asarray(fitted.decision_function(x), dtype=float)
-        decision = np.stack([-decision, decision], axis=1) if decision.ndim == 1 else decision
-    else:
-        decision = 2.0 * named - 1
-    # Where its scores contradict its own prediction, the prediction wins, with no strength.
-    best_other = np.where(named, -np.inf, decision).max(axis=1, keepdims=True)
-    return np.where(named & (decision <= best_other), np.nextafter(best_other, np.inf), decision)
-
-
-def _parts(estimator: Any) -> Iterator[Any]:
-    """Yield the estimator, and the estimators and splitters inside it."""
-    yield estimator
-    yield from (
-        part for part in estimator.get_params().values() if hasattr(part, "fit") or hasattr(part, "get_n_splits")
-    )
+    def _one_path(
+        self, prepared: Prepared, sets: TrainingSets, queries: Queries, counts: Sequence[int], fit: tuple[int, int]
+    ) -> Decisions:
+        fitted, tested = self._fit_fold(prepared, sets, queries, fit)
+        return Decisions(fitted.fits_[0][0].decision_path(tested.values.dense(), counts)[None])
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """Give an unfitted copy in which the call's seed drives every part that has none."""
-    copied = clone(estimator)
-    for part in _parts(copied):
-        if isinstance(part, FrozenEstimator):
-            raise ValueError("A FrozenEstimator cannot be fitted again inside the folds. Pass the estimator itself.")
-        if getattr(part, "random_state", 0) is None and (hasattr(part, "fit") or getattr(part, "shuffle", True)):
-            part.random_state = seed % 2**32
-    return copied
+def is_stacked(estimator: Any) -> bool:
+    """Tell whether the exact class defines the driver's own methods, so that they agree with its public ones."""
+    return isinstance(estimator, StackedClassifier) and "_decide" in vars(type(estimator))
 
 
-def seeded_recipe(recipe: Recipe, seed: int) -> Recipe:
-    """Do the same for a recipe's foreign steps."""
-    if not foreign_steps(recipe):
-        return recipe
-    steps = [
-        (name, seeded(step.transformer, seed) if isinstance(step, ForeignStep) else step)
-        for name, step in recipe.named_steps
-    ]
-    return Recipe(steps, recipe.rank_after)
+def declared(model: Classifier) -> Classifier:
+    """Give the classifier whose declarations count: the one inside an adaptor. scikit-learn's have the defaults."""
+    if not isinstance(model, ForeignClassifier):
+        return model
+    return model.estimator if isinstance(model.estimator, Classifier) else Classifier()
 
 
-def foreign_steps(recipe: Recipe) -> list[Any]:
-    """Give the transformers of a recipe that are not ours."""
-    return [step.transformer for _, step in recipe.named_steps if isinstance(step, ForeignStep)]
+def public_decisions(fitted: Any, x: Matrix) -> np.ndarray:
+    """Give decision values (sample, class) by scikit-learn's methods. A sample without any value gets NaN."""
+    values = x.dense(copies=3)
+    known = ~np.isnan(values).all(axis=1)
+    decision = np.full((len(values), len(fitted.classes_)), np.nan)
+    if known.any():
+        decision[known] = decision_values(fitted, values[known])
+        known &= ~np.isnan(decision).all(axis=1)
+    if known.any() and type(fitted).predict is not Classifier.predict:
+        named = np.asarray(fitted.predict(values[known])).reshape(-1, 1) == fitted.classes_
+        decision[known] = with_winner(decision[known], named)
+    return decision
 
 
-def why_not_archived(model: BaseEstimator, recipe: Recipe) -> str | None:
-    """Name what keeps a model from being stored as names and numbers, if anything does."""
-    foreign = [*foreign_steps(recipe), *([model.estimator] if isinstance(model, ForeignClassifier) else [])]
-    if not foreign:
-        return None
-    return (
-        f"it uses {listed(type(part).__name__ for part in foreign)} from outside exprclass, which only a pickle could "
-        "keep. To call new samples, put them into the same object without a label"
-    )
+def _draws_from_shared_generator(part: Any) -> bool:
+    return type(part).__module__.startswith("sklearn.svm") or getattr(part, "solver", "") == "liblinear"

@@ -66,6 +66,7 @@ class KNN(SampleSpaceClassifier):
     (30, 3)
     """
 
+    name = "knn"
     state: ClassVar = {
         "markers": ("problem", "top_k"),
         "scores": ("problem", "top_k"),
@@ -110,7 +111,7 @@ class KNN(SampleSpaceClassifier):
         self.profiles_, self.labels_ = np.array(x.take(columns=used).dense()), labels
         self.mean_, self.scale_ = (part[used] for part in self._scaling(Kernel(prepared.values), sets.train[0]))
 
-    def _decide(self, x: Matrix) -> Decisions:
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
         used, height = np.unique(self.markers_), max(_LEAST_ROWS, CHUNK_VALUES // len(self.profiles_))
         decide = partial(self._decide_block, used)
         chunks = x.take(columns=used).each(lambda block, _: map_rows(decide, block, height))

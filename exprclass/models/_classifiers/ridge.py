@@ -16,12 +16,13 @@ from ..._core.matrix import Matrix
 from ..._core.options import check_count
 from ..._core.parallel import map_blocks, one_blas_thread, spans
 from .._recipe import Prepared
-from .base import Classifier, Decisions, Queries
+from .base import Decisions, Queries, StackedClassifier
+from .contract import GENE_COUNTS
 
 _STACK_VALUES = 2**21
 
 
-class Ridge(Classifier):
+class Ridge(StackedClassifier):
     """Ridge regression on the classes, averaged over sets of genes: one linear model with nothing to tune.
 
     Some classes differ in a few genes and some a little in thousands, and a study is seldom large enough to tell
@@ -64,6 +65,12 @@ class Ridge(Classifier):
     (3, 12)
     """
 
+    name = "ridge"
+    needs = "logs"
+    recenters = True
+    takes_covariates = True
+    default_cv = 10
+    tunable: ClassVar = {"n_genes": (*GENE_COUNTS, None)}
     state: ClassVar = {
         "markers": ("top_k",),
         "weights": ("problem", "top_k"),
@@ -78,7 +85,7 @@ class Ridge(Classifier):
         self.n_genes = n_genes
 
     def _fit(self, prepared: Prepared, labels: np.ndarray) -> None:
-        covariates, everyone = getattr(prepared, "covariates", None), np.ones(len(labels), dtype=bool)
+        covariates, everyone = prepared.covariates, np.ones(len(labels), dtype=bool)
         z = _standardized(self._held(prepared), everyone, None)
         terms, covariate_mean, covariate_scale = _terms(covariates, everyone)
         with one_blas_thread():
@@ -124,7 +131,7 @@ class Ridge(Classifier):
             return np.empty((len(sets.labels), 0, sets.n_groups))
         z = _standardized(x, train, None if prepared.usable is None else prepared.usable[fold])
         tested = replace(z, rows=_stored(x)[1][test])
-        terms = _terms(getattr(prepared, "covariates", None), train)[0]
+        terms = _terms(prepared.covariates, train)[0]
         values_a_labelling = max(min(z.shape) ** 2, (sets.n_groups + terms.shape[1]) * max(z.shape))
         parts = []
         for span in spans(len(sets.labels), _STACK_VALUES // values_a_labelling):
@@ -146,7 +153,7 @@ class Ridge(Classifier):
                 f"(n_features={prepared.n_usable}) after any mask and filter. Lower n_genes."
             )
         if self.n_genes == 0:
-            if getattr(prepared, "covariates", None) is None:
+            if prepared.covariates is None:
                 raise ValueError("n_genes=0 leaves nothing to predict from. Give covariates= too, or raise n_genes.")
             return Matrix.of(np.zeros((x.shape[0], 1)))
         return x if x.in_memory else Matrix(x.dense(), x.samples, x.genes)

@@ -15,6 +15,8 @@ from ..._core.options import check_choice, check_count, check_range
 from ..._core.parallel import map_blocks, spans
 from .._recipe import Prepared
 from .base import Decisions
+from .contract import GENE_COUNTS
+from .linear_form import LinearForm
 from .sample_space import Fold, SampleSpaceClassifier, at_mean, require_table
 
 
@@ -58,6 +60,8 @@ class LinearSVM(SampleSpaceClassifier):
     (3, 10)
     """
 
+    name = "svm"
+    tunable: ClassVar = {"n_genes": (*GENE_COUNTS, None)}
     state: ClassVar = {
         "markers": ("problem", "top_k"),
         "weights": ("problem", "top_k"),
@@ -126,7 +130,7 @@ class LinearSVM(SampleSpaceClassifier):
         coefficients[members], intercept = solve(gram[members[:, None], members], signs[members] > 0, self.C)
         return coefficients, intercept
 
-    def _decide(self, x: Matrix) -> Decisions:
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
         margins = np.concatenate(list(x.each(lambda block, _: self._decide_block(block))))
         return Decisions(class_decisions(margins, self._problems(self.n_groups_)))
 
@@ -203,6 +207,11 @@ class LinearSVM(SampleSpaceClassifier):
         if self.selection == "rfe":
             return n_folds * len(problems) * (fit * len(elimination_counts(n_genes, self.step)) + 2e-8 * n_genes * size)
         return n_folds * len(problems) * (fit + 1e-4 + 3e-9 * n_genes + 1e-8 * n_samples * self.n_genes)
+
+    def linear_form(self) -> LinearForm:
+        """Give the weights per unit of each gene."""
+        weights, centers = self.weights_ / self.scale_[self.markers_], self.mean_[self.markers_]
+        return LinearForm.by_problem(self.markers_, weights, centers, self.intercepts_, self._problems(self.n_groups_))
 
     def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         return self._marker_table(genes, groups, self.markers_, weight=self.weights_)

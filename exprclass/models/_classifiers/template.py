@@ -16,14 +16,14 @@ from ..._core.messages import listed, suggestion
 from ..._core.options import check_counts, check_range
 from .._predictor.predictor import Predictor
 from .._recipe import Prepared, Recipe
-from .base import Classifier, Decisions, Queries
+from .base import Decisions, Queries, StackedClassifier
 from .template_fits import CORRELATION, fit_templates, inner_scores
 
 AUTO_COUNTS = range(5, 231, 5)
 """The paper adds five genes at a time, from a list of 231."""
 
 
-class CorrelationTemplate(Classifier):
+class CorrelationTemplate(StackedClassifier):
     """Call a sample good if it correlates well enough with the mean good profile (van 't Veer 2002).
 
     Genes are ranked by their absolute Pearson correlation with the outcome. A sample's score is its correlation,
@@ -61,6 +61,8 @@ class CorrelationTemplate(Classifier):
     (20,)
     """
 
+    min_strength = 0.0
+    needs = "centered"
     state: ClassVar = {
         **dict.fromkeys(("markers", "correlations", "template"), ("top_k",)),
         **dict.fromkeys(("cutoff", "good"), ()),
@@ -146,17 +148,12 @@ class CorrelationTemplate(Classifier):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Give the distance from the cutoff toward the second class. A sample without a score counts as poor."""
-        decision = self._decisions(X)[:, 1]
+        decision = super().decision_function(X)
         return np.where(np.isnan(decision), np.spacing(1.0) * (1 - 2 * self.good_), decision)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Name a class for every sample. Use `call` to decline those without a score."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
-
-    def call(self, X: Any, min_strength: float = 0.0) -> pd.Categorical:
-        """Name the class where the score is at least `min_strength` from the cutoff, and leave the others missing."""
-        return super().call(X, min_strength)
+    def strength(self, X: Any) -> np.ndarray:
+        """Give the distance of the score from the cutoff; NaN without a score."""
+        return np.abs(self.score_samples(X) - self.cutoff_)
 
     def _fitted(self, prepared: Prepared, labels: np.ndarray, n_groups: int) -> Self:
         _check_two(n_groups)
@@ -172,7 +169,7 @@ class CorrelationTemplate(Classifier):
         self.correlations_ = contrast_scores(sums, contrasts[0, 0], CORRELATION)[0, self.markers_]
         self.cutoff_ = float(cutoff)
 
-    def _decide(self, x: Matrix) -> Decisions:
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
         scores = template_scores(x, np.arange(x.shape[0]), self.markers_[None], self.template_[None])[0, :, 0]
         return template_decisions(scores, self.cutoff_, len(self.markers_), self.good_)
 

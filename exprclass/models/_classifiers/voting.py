@@ -14,6 +14,7 @@ from ..._core.matrix import Matrix
 from .._recipe import Prepared
 from .base import Decisions, Queries
 from .binary import BinaryClassifier
+from .linear_form import LinearForm
 
 
 class _Voters(NamedTuple):
@@ -59,10 +60,11 @@ class WeightedVoting(BinaryClassifier):
     (20,)
     """
 
+    name = "vote"
     state: ClassVar = dict.fromkeys(("markers", "scores", "weights", "boundaries"), ("problem", "top_k"))
     _details: ClassVar = dict.fromkeys(("votes", "voter"), ("problem", "top_k"))
 
-    def __init__(self, n_genes: int = 50, *, standardize: bool = True, strategy: str = "one_vs_all") -> None:
+    def __init__(self, n_genes: int | str = 50, *, standardize: bool = True, strategy: str = "one_vs_all") -> None:
         self.n_genes = n_genes
         self.standardize = standardize
         self.strategy = strategy
@@ -72,7 +74,7 @@ class WeightedVoting(BinaryClassifier):
         self.markers_, self.scores_, scales, self.boundaries_ = (values[0, 0] for values in voters)
         self.weights_ = _capped(self.scores_) * scales
 
-    def _decide(self, x: Matrix) -> Decisions:
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
         markers, weights, boundaries = (part[None, None] for part in (self.markers_, self.weights_, self.boundaries_))
         everyone = Queries(np.zeros(x.shape[0], dtype=int), np.arange(x.shape[0]))
         return self._count(x, everyone, self.n_groups_, markers, weights, boundaries, details=True)[0]
@@ -135,6 +137,11 @@ class WeightedVoting(BinaryClassifier):
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         n_problems = len(self._problems(n_groups))
         return 3e-9 * n_genes * (n_folds * n_problems + n_samples) + 1e-7 * n_samples * n_problems * (self.n_genes or 0)
+
+    def linear_form(self) -> LinearForm:
+        """Give the votes, whose sum is taken as a share of the sum of their sizes."""
+        problems, zeros = self._problems(self.n_groups_), np.zeros(len(self.markers_))
+        return LinearForm.by_problem(self.markers_, self.weights_, self.boundaries_, zeros, problems, "vote_share")
 
     def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         return self._marker_table(

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..._core.kernel.coordinates import column_means
 from ..._core.messages import counted
-from ..._core.testing.calls import make_calls
 from .fitness import probe_rows
 from .profile import MIN_LENGTH, SPREAD_FACTOR, Measures, Profile
 from .screening import Screening
@@ -67,7 +66,7 @@ def _sums(screening: Screening, block: np.ndarray, span: slice) -> tuple[np.ndar
             values = screening.prepared(x.take(fit), None)
             deviations = values.dense()[:, centres.genes_] - centres.mean_
             sums += [np.sum(~np.isnan(deviations), 0), np.nansum(deviations, 0), np.nansum(deviations**2, 0)]
-            np.add.at(calls, make_calls(model.estimator._decide(values).decision, model.min_strength).call, 1)
+            np.add.at(calls, model._call_numbers(model._decide_prepared(values)), 1)
     return sums, calls
 
 

@@ -9,11 +9,16 @@ import pandas as pd
 import xarray as xr
 
 from ..._core.matrix import Matrix
-from .._base import Estimator, describe, rebuild
-from .._classifiers.base import Classifier
+from ..._core.messages import listed
+from .._base import Estimator, UnknownClassError, describe, is_built_in, rebuild
+from .._classifiers.contract import Classifier
+from .._covariates import Covariates
 from .._recipe import Recipe
+from .._seeding import parts_of
+from .._validation.calibration import Calibration
 from .fitness import PARTS, Fitness
 from .model_card import as_text
+from .storable import why_only_a_pickle
 
 if TYPE_CHECKING:
     from .predictor import Predictor
@@ -26,6 +31,7 @@ _FACTS: dict[str, Any] = {
     "n_perms": int,
     "n_reference": int,
 }
+_OPTIONAL_FACTS: dict[str, Any] = {"max_error": Real | None, "prevalence": list | None, "notes": list}
 _MAX_CLASS_TABLE = 2**24
 _MAY_BE_MISSING = {"probes_read_shares"}
 
@@ -41,8 +47,14 @@ def freeze(model: "Predictor") -> xr.Dataset:
         variables |= model.fitness.freeze()
     if model.offsets is not None:
         variables["offsets"] = xr.Variable("centres_gene", model.offsets.to_numpy())
-    attrs = {name: describe(getattr(model, name)) for name in ("recipe", "estimator", *_FACTS)}
-    return xr.Dataset(variables, {"group": model.groups, **model.estimator._labels(model.groups)}, attrs)
+    if model.calibration is not None:
+        for name, (values,) in model.calibration._asdict().items():
+            variables[f"calibration_{name}"] = xr.Variable(("group",) * values.ndim, values)
+    attrs = {name: describe(getattr(model, name)) for name in ("recipe", "estimator", *_FACTS, *_OPTIONAL_FACTS)}
+    if model.covariates is not None:
+        attrs["covariates"] = describe(list(model.covariates.levels.items()))
+    labels = model.estimator._labels(model.groups)
+    return xr.Dataset(variables, {"group": model.groups, **labels}, attrs)
 
 
 def thaw(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
@@ -52,14 +64,39 @@ def thaw(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
         _check(model, dataset)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(f"This is no usable exprclass model: {cause}. Save it again from its source.") from error
+        advice = "" if isinstance(error, UnknownClassError) else " Save it again from its source."
+        raise ValueError(f"This is no usable exprclass model: {cause}.{advice}") from error
     return model
+
+
+def why_not_archived(model: "Predictor", x: Matrix, rows: np.ndarray, obs: pd.DataFrame | None) -> str | None:
+    """Say what keeps a model from being stored, if anything does. A user's parts are tried on the masked samples."""
+    if reason := why_only_a_pickle(model.recipe, model.estimator):
+        return reason
+    own = [type(part).__name__ for part in parts_of([model.recipe, model.estimator]) if not is_built_in(type(part))]
+    if not own:
+        return None
+    try:
+        again = thaw(type(model), freeze(model))._decide(x.take(rows), obs).decision
+        cause = "gives other decision values"
+        if np.allclose(again, model._decide(x.take(rows), obs).decision, equal_nan=True):
+            return None
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = f"fails ({error.__cause__ or error})"
+    return f"once stored, it {cause}. {listed(own)} must list in `state` all that fit learns, and have plain parameters"
 
 
 def _rebuilt(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
     facts = {name: dataset.attrs[name] for name in _FACTS}
-    for name, allowed in _FACTS.items():
-        _require(isinstance(facts[name], allowed), f"its {name} is a {type(facts[name]).__name__}")
+    facts |= {name: dataset.attrs[name] for name in _OPTIONAL_FACTS if name in dataset.attrs}
+    for name, value in facts.items():
+        _require(isinstance(value, (_FACTS | _OPTIONAL_FACTS)[name]), f"its {name} is a {type(value).__name__}")
+    if "covariates" in dataset.attrs:
+        facts["covariates"] = Covariates(dict(dataset.attrs["covariates"]))
+    if "calibration_slope" in dataset.variables:
+        parts = (dataset.variables[f"calibration_{name}"].values.astype(float)[None] for name in Calibration._fields)
+        facts["calibration"] = Calibration(*parts)
+    _require(facts.get("max_error") is None or "calibration" in facts, "it has no threshold for its calls")
     recipe, estimator = (rebuild(dataset.attrs[name]) for name in ("recipe", "estimator"))
     _require(isinstance(recipe, Recipe) and isinstance(estimator, Classifier), "it names no recipe or no classifier")
     groups, genes = dataset.variables["group"].values, pd.Index(dataset.variables["input_genes"].values)
@@ -80,7 +117,7 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
     _require(len(model.groups) >= 2, "it has fewer than two classes")
     _require(all(isinstance(step["name"], str) for step in model.applied), "a step of its history has no name")
     _require(all(isinstance(name, str) for name in model.recipe.obs_columns), "a step names no column")
-    power = 3 if getattr(model.estimator, "strategy", None) == "all_pairs" else 2
+    power = 3 if model.estimator.get_params().get("strategy") == "all_pairs" else 2
     most = _MAX_CLASS_TABLE ** (1 / power)
     _require(len(model.groups) <= most, f"it has {len(model.groups):,} classes, and the limit is {int(most):,}")
     genes = model.genes
@@ -107,7 +144,9 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
         _positions(fitness.fingerprints.genes_, len(model.genes))
         _positions(fitness.centres.genes_, len(genes))
     # Each classifier knows its own shapes best: one made-up sample finds a state that does not fit them.
-    trial = model.estimator._decide(Matrix(np.linspace(1, 2, len(genes))[None], pd.RangeIndex(1), genes))
+    levels = model.covariates.levels if model.covariates else {}
+    obs = pd.DataFrame({name: [0 if own is None else own[0]] for name, own in levels.items()})
+    trial = model._decide_prepared(Matrix(np.linspace(1, 2, len(genes))[None], pd.RangeIndex(1), genes), obs)
     _require(trial.decision.shape == (1, len(model.groups)), "its classifier does not fit its classes")
     as_text(model)
 

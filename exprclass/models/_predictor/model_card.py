@@ -54,9 +54,18 @@ def _rows(model: "Predictor") -> dict[str, str]:
         "expects": ", ".join(map(recorded_step, model.applied)),
         "recipe": step_list(model.recipe),
         "needs": ", ".join(f"obs[{step.obs_columns[0]!r}]" for _, step in model.recipe.named_steps if step.obs_columns),
-        "min. strength": f"{model.min_strength:g}",
+        "covariates": "" if model.covariates is None else ", ".join(model.covariates.terms),
+        "min. strength": f"{model.min_strength:g}" if model.min_strength or model.max_error is None else "",
+        "min. probability": _threshold(model),
         "trained on": f"{trained}: {model._mix}" if trained else "no data of its own, so few fitness checks",
         "permutation test": "none" if np.isnan(model.p_value) else verdict,
         "offsets": "" if model.offsets is None else f"from a reference cohort of {model.n_reference:,}",
+        "caveats": "; ".join(map(str, model.notes)),
     }
     return {name: value for name, value in rows.items() if value}
+
+
+def _threshold(model: "Predictor") -> str:
+    if model.max_error is None or model.calibration is None:
+        return ""
+    return f"{model.calibration.threshold[0]:.2f}, for at most {model.max_error:.0%} of calls wrong"

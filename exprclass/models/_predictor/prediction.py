@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
-from ..._core.testing.calls import make_calls
 from .._classifiers.base import Decisions
 from .._steps.batches import BatchStep
 from .fitness import MAX_DISTANCE
@@ -42,7 +41,7 @@ def predict(screening: Screening, obs: pd.DataFrame | None, applied: list[dict] 
     """Check and decide. `applied` are the steps on record for the new values."""
     model, notes = screening.model, list(screening.match.notes)
     _check_verdict(screening)
-    obs = _batches(screening, obs)
+    _batches(screening, obs)
     parts = [part for chunk in screening.x.each(partial(_chunk, screening, obs)) for part in chunk]
     screened = Screened(*map(np.concatenate, zip(*(part[0] for part in parts), strict=True)))
     decided = Decisions.concatenate([part[1] for part in parts])
@@ -60,8 +59,8 @@ def predict(screening: Screening, obs: pd.DataFrame | None, applied: list[dict] 
     figures = {"coverage": screened.coverage, "identity": screened.identity, "distance": distance}
     notes += _check_notes(screening, screened, refused) + ([steps] if steps and applied is not None else [])
     if model.offsets is not None:
-        after = np.where(refused == "", make_calls(decided.decision, model.min_strength).call, -1)
-        before = make_calls(unadjusted, model.min_strength).call
+        after = np.where(refused == "", model._call_numbers(decided), -1)
+        before = unadjusted
         figures |= {"unadjusted_call": model._names(before), "changed": before != after}
         notes.append(
             f"Adjusted with offsets from a reference cohort of {model.n_reference:,}, which is assumed to have the "
@@ -81,13 +80,15 @@ def _part(screening: Screening, x: Matrix, obs: pd.DataFrame | None) -> tuple:
     fit, genes = screened.fit, model._classifier_genes
     values = np.full((len(fit), len(genes)), np.nan)
     if fit.any():
-        values[fit] = screening.prepared(x.take(fit), None if obs is None else obs[fit]).dense()
+        values[fit] = screening.prepared(
+            x.take(fit), None if obs is None or model.offsets is not None else obs[fit]
+        ).dense()
     prepared = Matrix(values, x.samples, genes)
-    decided = model.estimator._decide(prepared)
-    unadjusted = np.where(fit[:, None], decided.decision, np.nan)
+    decided = model._decide_prepared(prepared, obs)
+    unadjusted = np.where(fit, model._call_numbers(decided), -1)
     if model.offsets is not None and model.fitness is not None:
         values[:, model.fitness.centres.genes_] += model.offsets.to_numpy()
-        decided = model.estimator._decide(prepared)
+        decided = model._decide_prepared(prepared, obs)
     distance = np.full(len(fit), np.nan) if model.fitness is None else model.fitness.centres.distances(values)
     return screened, Decisions(np.where(fit[:, None], decided.decision, np.nan), decided.details), distance, unadjusted
 

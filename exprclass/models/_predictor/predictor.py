@@ -1,6 +1,6 @@
 """A frozen model: everything from the recipe to the minimum strength, as arrays and names."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,16 +13,22 @@ from ..._core.logging import logger
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from ..._core.testing.calls import make_calls
-from .._classifiers.base import Classifier, Decisions
+from .._classifiers.base import Decisions, StackedClassifier
+from .._classifiers.contract import Classifier
+from .._classifiers.foreign import is_stacked, public_decisions
+from .._covariates import Covariates
 from .._recipe import Recipe
+from .._validation.calibration import Calibration
+from .._validation.outcome import Classes, Outcome
+from .._validation.probabilities import calibrated
+from .._validation.verdict import ALPHA
 from . import adaptation as _adaptation
 from . import archive as _archive
 from . import model_card as _model_card
 from . import prediction as _prediction
 from .fitness import Fitness
 from .screening import MIN_COVERAGE, Screening, SkipChecks
-
-ALPHA = 0.05
+from .storable import storable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +73,16 @@ class Predictor:
     """For another lab: what is added to each of the classifier's genes, after the recipe."""
     n_reference: int = 0
     """The size of the cohort that gave the offsets."""
+    calibration: Calibration | None = None
+    """What turns decision values into probabilities, and the probability that a call needs."""
+    max_error: float | None = None
+    """The share of wrong calls that the threshold on the probability was set for."""
+    prevalence: list[float] | None = None
+    """The shares of the classes that the probabilities assume; by default those of the training samples."""
+    covariates: Covariates | None = None
+    """The columns of ``obs`` that the classifier reads beside the genes."""
+    notes: list[str] = field(default_factory=list)
+    """The caveats of the result that the model comes from."""
 
     def predict(
         self,
@@ -90,7 +106,7 @@ class Predictor:
         Returns
         -------
         A row for each sample: `call` (missing for none), `winner`, `runner_up`, `strength`, `reason`, `in_training`,
-        `coverage`, `identity` and `distance`.
+        `coverage`, `identity`, `distance`, and ``probability_<class>`` for each class.
 
         Examples
         --------
@@ -107,8 +123,13 @@ class Predictor:
             obs = obs.loc[x.samples]
         found = _prediction.predict(Screening(self, x, min_coverage, skip_checks), obs)
         _tell("Predictor.predict", found.notes)
-        calls = self._calls(found.decided.decision, found.refused)
+        calls = self._calls(found.decided, found.refused)
         frame = pd.DataFrame({**calls, "in_training": found.in_training, **found.figures}, x.samples)
+        if "probability" in found.decided.details:
+            known = ~np.isnan(found.decided.decision)
+            frame[[f"probability_{group}" for group in self.groups]] = np.where(
+                known, found.decided.details["probability"], np.nan
+            )
         classes = frame.columns.intersection(["call", "winner", "runner_up", "unadjusted_call"])
         return frame.astype(dict.fromkeys(classes, pd.CategoricalDtype(self.groups)))
 
@@ -159,29 +180,67 @@ class Predictor:
     @classmethod
     def _trained(
         cls,
-        model: Classifier,
+        model: StackedClassifier,
         recipe: Recipe,
         x: Matrix,
         obs: pd.DataFrame | None,
         labels: np.ndarray,
-        groups: np.ndarray,
+        outcome: Outcome,
+        covariates: Covariates | None = None,
         **facts: Any,
     ) -> "Predictor":
-        recipe = clone(recipe)
-        prepared = recipe._fit_apply(x, labels, obs)
-        estimator = clone(model)._fitted(prepared, labels, len(groups))
+        """Fit on all of `x`. `obs` holds the columns that the recipe and the covariates need."""
+        recipe, groups = clone(recipe), outcome.groups
+        prepared = recipe._fit_apply(x, outcome.strata(labels), obs)
+        prepared = replace(prepared, covariates=None if covariates is None else covariates.encode(obs))
+        fitted = clone(model)._fitted(prepared, outcome.targets(labels), len(groups))
+        recipe, estimator = storable(recipe, fitted, x, obs, prepared)
         estimator.classes_ = groups
+        trained = cls(recipe, estimator, x.genes, groups, covariates=covariates, **facts)
+        if not isinstance(outcome, Classes):
+            labels = make_calls(fitted._decide(prepared.values, prepared.covariates).decision).winner.clip(0)
         counts = any(step.name == "normalize_depth" for step in recipe.steps_)
-        fitness = Fitness.learn(x, prepared.values, getattr(estimator, "markers_", None), labels, len(groups), counts)
-        return cls(recipe, estimator, x.genes, groups, **facts, fitness=fitness)
+        fitness = Fitness.learn(x, prepared.values, trained._used_genes, labels, len(groups), counts)
+        return replace(trained, fitness=fitness)
+
+    @property
+    def _obs_columns(self) -> list[str]:
+        """The columns of ``obs`` that the recipe and the covariates need."""
+        return list(dict.fromkeys([*self.recipe.obs_columns, *(self.covariates.levels if self.covariates else ())]))
+
+    @property
+    def _used_genes(self) -> np.ndarray | None:
+        """The positions of the classifier's genes among those that the recipe gives. None for all, or for none."""
+        used = getattr(self.estimator, "markers_", None) if "markers" in self.estimator.state else None
+        return None if used is None or not np.size(used) else np.unique(used)
 
     def _decide(self, x: Matrix, obs: pd.DataFrame | None) -> Decisions:
         """Decide on values of the training study, whose genes are `genes`, without any check."""
-        return self.estimator._decide(self.recipe._apply(x, obs))
+        return self._decide_prepared(self.recipe._apply(x, obs), obs)
 
-    def _calls(self, decision: np.ndarray, refused: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    def _decide_prepared(self, values: Matrix, obs: pd.DataFrame | None = None) -> Decisions:
+        """Decide on values that have been through the recipe. The details hold the probabilities."""
+        terms = None if self.covariates is None else self.covariates.encode(obs)
+        if isinstance(self.estimator, StackedClassifier) and is_stacked(self.estimator):
+            decided = self.estimator._decide(values, terms)
+        else:
+            decided = Decisions(public_decisions(self.estimator, values))
+        if terms is not None:
+            decided.decision[np.isnan(terms).any(axis=1)] = np.nan
+        if self.calibration is None:
+            return decided
+        return calibrated(decided, self.calibration, np.zeros(values.shape[0], dtype=int), self.prevalence)
+
+    def _call_numbers(self, decided: Decisions) -> np.ndarray:
+        """Give each sample's call as a position in `groups`, and -1 where it is too weak or too unsure."""
+        call = make_calls(decided.decision, self.min_strength).call
+        if self.max_error is None:
+            return call
+        return np.where(decided.details["balanced_probability"] >= decided.details["min_probability"], call, -1)
+
+    def _calls(self, decided: Decisions, refused: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Name each sample's call, or the reason for none. `refused` holds reasons, "" for none, that come first."""
-        calls = make_calls(decision, self.min_strength)
+        calls = make_calls(decided.decision)._replace(call=self._call_numbers(decided))
         reason = np.where(calls.call >= 0, "", np.where(np.isnan(calls.strength), "no evidence", "weak")).astype(object)
         reason = reason if refused is None else np.where(refused != "", refused, reason)
         return {
@@ -203,6 +262,7 @@ class Predictor:
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the input genes that the classifier needs, and their shares (gene, problem) of each problem's weight."""
         table = self.markers
+        table = table if table is not None and len(table) else None
         positions = self.genes.get_indexer(self._classifier_genes if table is None else pd.Index(table["gene"]))
         sizes, problems = np.ones(len(positions)), np.zeros(len(positions), dtype=int)
         if table is not None:

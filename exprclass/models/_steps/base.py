@@ -4,17 +4,34 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.matrix import Matrix
-from .._base import Estimator
+from .._base import Estimator, is_built_in
 
 
 class Step(TransformerMixin, Estimator):
-    """A transformer that a Recipe can refit in each fold and freeze.
+    """The base of a recipe's steps: a transformer that is fitted again in each fold, and stored with the model.
 
-    A step overrides `_transform`, a function of rows, or else `_apply`; and `_fit` if it learns or checks anything.
+    A step of your own defines scikit-learn's ``fit(X, y)`` and ``transform(X)``, and lists what it learns in `state`.
+    One that drops genes also defines ``get_support()``. :func:`check_model` tests it. The built-in steps work on
+    chunks of rows instead, through `_fit` and `_transform` or `_apply`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class SubtractMedian(ec.models.Step):
+    ...     state = {"median": ("gene",)}
+    ...
+    ...     def fit(self, X, y=None):
+    ...         self.median_ = np.nanmedian(X, axis=0)
+    ...         return self
+    ...
+    ...     def transform(self, X):
+    ...         return X - self.median_
+    >>> ec.models.check_model(SubtractMedian())
     """
 
     name: ClassVar[str]
@@ -25,6 +42,10 @@ class Step(TransformerMixin, Estimator):
     """Whether a gene's new value depends on which other genes are there."""
     normalizes_depth: bool = False
     """Whether it makes raw counts comparable between samples."""
+    sets_level: bool = False
+    """Whether it sets each sample's overall level, so that the level of its input means nothing."""
+    any_scale: bool = False
+    """Whether it takes values on any scale alike, as ranks do."""
     uses_labels: bool = False
     """Whether it must be fitted again when the labels are permuted."""
 
@@ -36,15 +57,24 @@ class Step(TransformerMixin, Estimator):
         # What a parent says of its own way to fit does not hold for another.
         if {"fit", "_fit"} & vars(cls).keys() and "learns" not in vars(cls):
             cls.learns = True
+        if not is_built_in(cls) and "uses_labels" not in vars(cls):
+            cls.uses_labels = cls.uses_labels or cls.learns is True
+        if not hasattr(cls, "name") and not is_built_in(cls):
+            cls.name = cls.__name__.lower()
 
     @property
     def obs_columns(self) -> tuple[str, ...]:
         """The sample annotations that the step needs."""
         return ()
 
+    def needed_genes(self, genes: pd.Index) -> pd.Index:
+        """Name those of the entering genes that it cannot do without, such as reference genes."""
+        return genes[:0]
+
     def fit(self, X: Any, y: Any = None, obs: pd.DataFrame | None = None) -> Self:
         """Learn from the training samples, with their annotations in `obs` if the step needs any."""
-        x, y = self._matrix(X, y, reset=True) if self.uses_labels else (self._matrix(X, reset=True), None)
+        labelled = self.uses_labels and (y is not None or self.__sklearn_tags__().target_tags.required)
+        x, y = self._matrix(X, y, reset=True) if labelled else (self._matrix(X, reset=True), None)
         self._fit(x, y, obs)
         return self
 
@@ -54,7 +84,8 @@ class Step(TransformerMixin, Estimator):
 
     def fit_transform(self, X: Any, y: Any = None, obs: pd.DataFrame | None = None) -> np.ndarray:
         """Learn from the samples and apply it to them."""
-        return self.fit(X, y, obs).transform(X, obs)
+        annotations = {} if obs is None else {"obs": obs}
+        return self.fit(X, y, **annotations).transform(X, **annotations)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the genes that leave the step."""
@@ -111,7 +142,7 @@ class GeneFilter(Step):
 
 
 class ForeignStep(Step):
-    """Any scikit-learn transformer as a step. It is taken to learn from the labels, and cannot be archived."""
+    """A transformer that is called through scikit-learn's methods. It is taken to learn from the labels."""
 
     name = "foreign"
     mixes_genes = True
@@ -120,19 +151,44 @@ class ForeignStep(Step):
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
+    @property
+    def obs_columns(self) -> tuple[str, ...]:
+        """Those that a `Step` asks for."""
+        return self.transformer.obs_columns if isinstance(self.transformer, Step) else ()
+
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
-        self.fitted_ = clone(self.transformer).fit(np.array(x.dense()), y)
+        self.fitted_ = clone(self.transformer)
+        self.fitted_.fit(np.array(x.dense()), y, **self._annotations(obs))
 
     def _apply(self, x: Matrix, obs: pd.DataFrame | None) -> Matrix:
-        values = Matrix.of(np.asarray(self.fitted_.transform(np.array(x.dense()))), x.samples)
-        genes = self._genes_out(x.genes)
+        transformed = self.fitted_.transform(np.array(x.dense()), **self._annotations(obs))
+        values, genes = Matrix.of(np.asarray(transformed), x.samples), self._genes_out(x.genes)
         return Matrix.of(
             values.dense(), x.samples, genes if len(genes) == values.shape[1] else values.genes.astype(str)
         )
 
+    def _annotations(self, obs: pd.DataFrame | None) -> dict[str, pd.DataFrame | None]:
+        return {"obs": obs} if self.obs_columns else {}
+
     def _genes_out(self, genes: pd.Index) -> pd.Index:
         if hasattr(self.fitted_, "get_support"):
             return genes[self.fitted_.get_support()]
+        if isinstance(self.fitted_, Step):
+            return self.fitted_._genes_out(genes)
         if hasattr(self.fitted_, "get_feature_names_out"):
             return pd.Index(self.fitted_.get_feature_names_out(genes.astype(str).to_numpy(dtype=object)))
         return genes
+
+    def _freeze(self, prefix: str = "") -> dict[str, xr.Variable]:
+        return self.fitted_._freeze(prefix) if isinstance(self.fitted_, Estimator) else {}
+
+    def _thaw(self, dataset: xr.Dataset, prefix: str = "") -> None:
+        self.fitted_ = clone(self.transformer)
+        self.fitted_._thaw(dataset, prefix)
+
+
+def as_step(transformer: Any) -> Step:
+    """Give a step that a recipe can drive. Where a class has its own public methods, those are the ones called."""
+    kind = type(transformer)
+    plain = isinstance(transformer, Step) and kind.fit is Step.fit and kind.transform is Step.transform
+    return transformer if plain or (isinstance(transformer, Step) and is_built_in(kind)) else ForeignStep(transformer)

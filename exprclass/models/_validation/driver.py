@@ -1,10 +1,10 @@
-"""The one validation driver: it refits any recipe and any classifier inside each fold."""
+"""The one validation driver: it refits any recipe and any model inside each fold, for any outcome."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,71 +12,69 @@ from sklearn.base import clone
 
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
-from ..._core.messages import counted, listed
+from ..._core.messages import listed
 from ..._core.options import check_count
 from ..._core.parallel import map_blocks, spans
-from ..._core.testing.calls import make_calls, metrics
-from ..._core.testing.permutations import Permutations, empirical_p, varies_within
-from .._classifiers.base import Classifier, Decisions, Queries
-from .._classifiers.binary import BinaryClassifier
+from .._classifiers.base import Decisions, Queries, StackedClassifier
+from .._classifiers.contract import GENE_COUNTS
 from .._recipe import Prepared, Recipe
 from .folds import Folds, Splitter
+from .outcome import Outcome
 
-AUTO_PERMUTATIONS = 100
-GENE_COUNTS = (5, 10, 20, 50, 100, 200, 500, 1000)
-_AUTO_SECONDS = 8.0
-_SECONDS_A_BLOCK = 2e-3
-_STACK_VALUES = 2**23
+STACK_VALUES = 2**23
 _LABELLINGS = 16
 
 Validate = Callable[[Prepared, TrainingSets, Queries, int | None], Decisions]
 
 
-class Verdict(NamedTuple):
-    """The validation rerun on permuted labels."""
+class Tuned(NamedTuple):
+    """What an inner loop chose."""
 
-    p_value: float
-    """Of the balanced accuracy of the winners. NaN without permutations."""
-    permuted: dict[str, np.ndarray]
-    """Each figure, by permutation."""
-
-    @property
-    def n(self) -> int:
-        """The permutations that were scored."""
-        return len(self.permuted.get("balanced_accuracy", ()))
+    settings: dict[str, Any]
+    decision: np.ndarray
+    """(sample, class): its decision values with those settings."""
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """A classifier and a recipe, on the training samples."""
+    """A model and a recipe, on the training samples."""
 
-    model: Classifier
+    model: StackedClassifier
     recipe: Recipe
     x: Matrix
     obs: pd.DataFrame | None
-    groups: np.ndarray
+    outcome: Outcome
     splitter: Splitter
     n_jobs: int | None = None
     groupby: str | None = None
     """The column of the classes. If a step reads it from `obs`, it is permuted with the labels."""
+    covariates: np.ndarray | None = None
+    """(sample, term)"""
+    _tuned: dict[bytes, Tuned] = field(default_factory=dict, init=False, repr=False)
 
-    @property
-    def tunes(self) -> bool:
-        """Whether the driver chooses the gene count. Other classifiers have their own way."""
-        return isinstance(self.model, BinaryClassifier) and str(self.model.n_genes) == "auto"
+    def among(self, rows: np.ndarray) -> Self:
+        """Keep the masked samples."""
+        return replace(
+            self,
+            x=self.x.take(rows),
+            obs=None if self.obs is None else self.obs[rows],
+            splitter=self.splitter.among(rows),
+            covariates=None if self.covariates is None else self.covariates[rows],
+        )
 
     def folds(self, labels: np.ndarray) -> Folds:
-        """Split, and refuse folds that leave a class too small to train on."""
-        folds = self.splitter.split(labels)
-        sizes = TrainingSets(labels[None], folds.train, len(self.groups)).sizes[0]
-        if sizes.min() < 2:
-            group, fold = np.unravel_index(sizes.argmin(), sizes.shape)
-            raise ValueError(
-                f"Class '{self.groups[group]}' has {counted(int(sizes.min()), 'sample')} left to train on in the fold "
-                f"that tests {listed(self.x.samples[folds.test[fold]], 3)}; at least 2 are needed. "
-                "Use other folds, or leave the class out with groups=."
+        """Split, and refuse folds that leave too little to train on."""
+        folds = self.splitter.split(self.outcome.strata(labels))
+        if not self.outcome.trainable(labels[None], folds.train)[0]:
+            train, test = next(
+                f for f in zip(*folds, strict=True) if not self.outcome.trainable(labels[None], f[0][None])[0]
             )
+            raise ValueError(self.outcome.why_not_trainable(labels, train, listed(self.x.samples[test], 3)))
         return folds
+
+    def prepared(self, labels: np.ndarray) -> Prepared:
+        """Fit the recipe on all training samples, and apply it to them."""
+        return self._prepare(labels, np.ones((1, len(labels)), dtype=bool))
 
     def decide(self, labels: np.ndarray, folds: Folds, details: bool = False) -> Decisions:
         """Cross-validate labellings (labelling, sample) on the same folds: (labelling, sample, class).
@@ -84,8 +82,8 @@ class Validation:
         A sample that several folds test gets their mean decision values and the details of the first. One that no
         fold tests gets NaN.
         """
-        if not self.tunes:
-            return self._run(partial(self.model._validate, details=details), labels, folds)
+        if not self.open_settings:
+            return _by_sample(self._run(partial(self.model._validate, details=details), labels, folds), folds)
         blocks = list(product(spans(len(labels), 1), spans(len(folds.train), 1)))
         decided = map_blocks(partial(self._tuned_block, labels, folds, details), blocks, self.n_jobs, "Folds")
         return _by_sample(Decisions.tiled(list(decided), len(folds.train)), folds)
@@ -96,45 +94,95 @@ class Validation:
         With `clip`, a count above what the folds' filters leave is lowered to that.
         """
         counts = np.array([check_count("n_genes", count) for count in n_genes])
-        return self._run(partial(self._sweep_block, counts, clip), labels, folds).decision.swapaxes(1, 2)
+        swept = self._run(partial(self._sweep_block, counts, clip), labels, folds)
+        return _by_sample(swept, folds).decision.swapaxes(1, 2)
 
-    def prepared(self, labels: np.ndarray) -> Prepared:
-        """Fit the recipe on all training samples, and apply it to them."""
-        return clone(self.recipe)._fit_apply(self.x, labels, self._annotations(labels))
-
-    def gene_counts(self, labels: np.ndarray) -> list[int]:
-        """Give the usual gene counts, up to all the genes that the recipe leaves."""
-        available = self.prepared(labels).values.shape[1]
-        return sorted({min(count, available) for count in GENE_COUNTS})
-
-    def tuned(self, labels: np.ndarray) -> Classifier:
-        """Give the classifier to fit on these samples. For "auto" that has the gene count that does best in them."""
-        if not self.tunes:
-            return self.model
-        counts, folds = self.gene_counts(labels), self.splitter.inner(labels)
-        accuracy = fold_metrics(labels, self.sweep(labels[None], folds, counts, clip=True)[0], folds)[
-            "balanced_accuracy"
-        ]
-        # Easy classes tie over a wide range, and the middle of it is the safest.
-        best = np.flatnonzero(accuracy >= accuracy.max() - 1e-12)
-        return clone(self.model).set_params(n_genes=counts[best[(len(best) - 1) // 2]])
+    def metrics(
+        self, labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float = 0
+    ) -> dict[str, np.ndarray]:
+        """Score decision values (..., sample, class) on the samples that the folds test."""
+        return self.outcome.metrics(labels[..., folds.tested], decision[..., folds.tested, :], min_strength)
 
     @property
-    def _recipe_sees_labels(self) -> bool:
+    def open_settings(self) -> dict[str, Sequence[Any]]:
+        """The candidates of each setting that is "auto"."""
+        given = self.model._settings()
+        return {name: values for name, values in self.model.tunable.items() if str(given.get(name)) == "auto"}
+
+    def gene_counts(self, labels: np.ndarray, counts: Sequence[int | None] = GENE_COUNTS) -> list[int]:
+        """Give gene counts, up to all the genes that the recipe leaves."""
+        available = self.prepared(labels).values.shape[1]
+        return sorted({min(count, available) for count in counts if count is not None})
+
+    def search(self, labels: np.ndarray, folds: Folds) -> tuple[list[dict[str, Any]], np.ndarray]:
+        """Cross-validate every choice of the open settings: those, and (labelling, choice, sample, class)."""
+        candidates = self.open_settings
+        counts = candidates.pop("n_genes", None)
+        swept = [] if counts is None else self.gene_counts(labels[0], counts)
+        choices, decided = [], []
+        for values in product(*candidates.values()):
+            others = dict(zip(candidates, values, strict=True))
+            if swept:
+                choices += [{**others, "n_genes": count} for count in swept]
+                decided.append(self._with(others).sweep(labels, folds, swept, clip=True))
+            if counts is None or None in counts:
+                choices.append(others if counts is None else {**others, "n_genes": None})
+                decided.append(self._with(choices[-1]).decide(labels, folds).decision[:, None])
+        return choices, np.concatenate(decided, axis=1)
+
+    def tune(self, labels: np.ndarray, train: np.ndarray) -> Tuned:
+        """Choose the open settings by an inner loop over the masked samples."""
+        if (key := labels.tobytes() + train.tobytes()) not in self._tuned:
+            inner, own = self.among(train), labels[train]
+            if (folds := inner.splitter.inner(self.outcome.strata(own))) is None:
+                names = " and ".join(f"{name}='auto'" for name in self.open_settings)
+                raise ValueError(
+                    f"The classes, or the groups of cv_groups=, are too small for {names} to hold samples back. "
+                    "Give a number."
+                )
+            choices, (decided,) = inner.search(own[None], folds)
+            scores = inner.metrics(own, decided, folds)[self.outcome.criterion]
+            # Easy classes tie over a wide range, and the middle of it is the safest.
+            tied = np.flatnonzero(scores >= scores.max() - 1e-12)
+            best, decision = tied[(len(tied) - 1) // 2], np.full((len(labels), decided.shape[-1]), np.nan)
+            decision[train] = decided[best]
+            self._tuned[key] = Tuned(choices[best], decision)
+        return self._tuned[key]
+
+    def final_settings(self, labels: np.ndarray) -> dict[str, Any]:
+        """Choose the open settings of the model that is fitted on all training samples."""
+        return self.tune(labels, np.ones(len(labels), dtype=bool)).settings if self.open_settings else {}
+
+    def inner_decisions(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Cross-validate within each training set (set, sample): (set, sample, class), NaN outside it."""
+        if self.open_settings:
+            return np.stack([self.tune(labels, rows).decision for rows in train])
+        decision = np.full((*train.shape, len(self.outcome.groups)), np.nan)
+        folds, owners = self.splitter.within(self.outcome.strata(labels), train)
+        if len(owners):
+            (decided,) = self._run(partial(self.model._validate, details=False), labels[None], folds).decision
+            decision[owners[folds.queries.fold], folds.queries.sample] = decided
+        return decision
+
+    @property
+    def recipe_sees_labels(self) -> bool:
+        """Whether the recipe must be fitted again for each permutation."""
         return self.recipe.uses_labels or self.groupby in self.recipe.obs_columns
 
-    def _annotations(self, labels: np.ndarray) -> pd.DataFrame | None:
-        if self.obs is None or self.groupby is None or self.groupby not in self.obs:
-            return self.obs
-        obs = self.obs.copy()
-        obs[self.groupby] = pd.Categorical.from_codes(labels, self.groups)
-        return obs
+    def _with(self, settings: Mapping[str, Any]) -> Self:
+        return replace(self, model=self.model._with(**settings))
+
+    def _prepare(self, labels: np.ndarray, train: np.ndarray) -> Prepared:
+        obs = self.obs
+        if obs is not None and self.groupby is not None and self.groupby in obs:
+            obs = obs.copy()
+            obs[self.groupby] = self.outcome.column(labels)
+        prepared = clone(self.recipe)._fit_stack(self.x, self.outcome.strata(labels), obs, train)
+        return replace(prepared, covariates=self.covariates)
 
     def _tuned_block(self, labels: np.ndarray, folds: Folds, details: bool, block: tuple[slice, slice]) -> Decisions:
-        rows, units = folds.train[block[1].start], self.splitter.units
-        splitter = replace(self.splitter, units=None if units is None else units[rows])
-        inner = replace(self, x=self.x.take(rows), obs=None if self.obs is None else self.obs[rows], splitter=splitter)
-        model = inner.tuned(labels[block[0].start, rows])
+        labelling, fold = (span.start for span in block)
+        model = self.model._with(**self.tune(labels[labelling], folds.train[fold]).settings)
         return self._block(None, labels, folds, partial(model._validate, details=details), block)
 
     def _sweep_block(
@@ -150,90 +198,30 @@ class Validation:
         return self.model._sweep(prepared, sets, queries, n_jobs, rising.tolist())[:, :, places]
 
     def _run(self, validate: Validate, labels: np.ndarray, folds: Folds) -> Decisions:
-        if self.recipe.stacks:
-            shared = clone(self.recipe)._fit_stack(self.x, None, self.obs, folds.train)
+        """Decide (labelling, query, ...), in blocks of labellings and folds that share what they can."""
+        n_folds = len(folds.train)
+        if self.recipe.stacks and not self.recipe_sees_labels:
+            shared = self._prepare(labels[0], folds.train)
             # Folds that stay together add up to the whole, which saves summing that for each few of them.
-            room, n_folds = _STACK_VALUES // shared.values.shape[1], len(folds.train)
-            rows_a_fit = 0 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.groups)
+            room = STACK_VALUES // shared.values.shape[1]
+            rows_a_fit = 0 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.outcome.groups)
             by_fold = spans(n_folds, room // max(1, rows_a_fit))
             by_labelling = spans(len(labels), min(_LABELLINGS, room // max(1, rows_a_fit * n_folds)))
         else:
-            shared = None
-            by_fold = spans(len(folds.train), 1)
-            by_labelling = spans(len(labels), 1 if self._recipe_sees_labels else len(labels))
+            shared, by_fold = None, spans(n_folds, 1)
+            by_labelling = spans(len(labels), 1 if self.recipe_sees_labels else len(labels))
         blocks = list(product(by_labelling, by_fold))
         decided = list(map_blocks(partial(self._block, shared, labels, folds, validate), blocks, self.n_jobs, "Folds"))
-        return _by_sample(Decisions.tiled(decided, len(by_fold)), folds)
-
-    def n_permutations(self, n_perms: int | str, folds: Folds) -> int:
-        """Resolve "auto" by a rule on the model and the sizes, so that it is the same on any machine."""
-        if n_perms != "auto":
-            return check_count("n_perms", n_perms, 0)
-        if self.tunes:
-            return 0
-        n_samples, n_folds = self.x.shape[0], len(folds.train)
-        seconds = self.model._cost(*self.x.shape, len(self.groups), n_folds)
-        if not self.splitter.leaves_one_out(n_samples) or self._recipe_sees_labels:
-            seconds += 1e-8 * self.x.size * (1 + len(self.recipe.steps) * (1 if self.recipe.stacks else 5 * n_folds))
-        if self._recipe_sees_labels:
-            seconds += _SECONDS_A_BLOCK * n_folds
-        return AUTO_PERMUTATIONS if AUTO_PERMUTATIONS * seconds <= _AUTO_SECONDS else 0
-
-    def permutations(self, labels: np.ndarray, n_perms: int, strata: np.ndarray | None = None) -> Permutations:
-        """Permute as the folds group: units with one class keep one, and otherwise labels stay inside their unit."""
-        units = self.splitter.units
-        if units is not None and varies_within(labels, units):
-            within = units if strata is None else np.unique(np.stack([units, strata]), axis=1, return_inverse=True)[1]
-            strata, units = within.ravel(), None
-        return Permutations(labels, n_perms, self.splitter.seed, strata, units)
-
-    def verdict(
-        self, labels: np.ndarray, folds: Folds, decision: np.ndarray, permutations: Permutations, min_strength: float
-    ) -> Verdict:
-        """Rerun everything on permuted labels, and compare with the observed decision values (sample, class).
-
-        A permutation that leaves a class too small in some fold is dropped, as the real labels would be refused.
-        """
-        if not permutations.n:
-            return Verdict(np.nan, {})
-        if self.splitter.leaves_one_out(len(labels)):
-            blocks = permutations.blocks(_STACK_VALUES // (len(labels) * len(self.groups)))
-            scored = [self._score(permutations[span], folds, min_strength) for span in blocks]
-        else:
-            resplit = partial(self._score_resplit, permutations, min_strength)
-            scored = list(map_blocks(resplit, permutations.blocks(1), self.n_jobs, "Permutations"))
-        observed = fold_metrics(labels, decision, folds, min_strength)
-        permuted = {name: np.concatenate([part.get(name, []) for part in scored]) for name in observed}
-        return Verdict(empirical_p(observed["balanced_accuracy"], permuted["balanced_accuracy"]), permuted)
-
-    def _score_resplit(self, permutations: Permutations, min_strength: float, span: slice) -> dict[str, np.ndarray]:
-        # Folds that were stratified by the real labels would favour those.
-        labels = permutations[span]
-        return self._score(labels, self.splitter.split(labels[0]), min_strength)
-
-    def _score(self, labels: np.ndarray, folds: Folds, min_strength: float) -> dict[str, np.ndarray]:
-        labels = labels[TrainingSets(labels, folds.train, len(self.groups)).sizes.min(axis=(1, 2)) >= 2]
-        return fold_metrics(labels, self.decide(labels, folds).decision, folds, min_strength) if len(labels) else {}
+        return Decisions.tiled(decided, len(by_fold))
 
     def _block(
         self, shared: Prepared | None, labels: np.ndarray, folds: Folds, validate: Validate, block: tuple[slice, slice]
     ) -> Decisions:
-        labels, folds = labels[block[0]], Folds(folds.train[block[1]], folds.test[block[1]])
-        if shared is None:
-            prepared = clone(self.recipe)._fit_stack(self.x, labels[0], self._annotations(labels[0]), folds.train)
-        else:
-            prepared = shared.folds(block[1])
-        sets = TrainingSets(labels, folds.train, len(self.groups))
+        by_labelling, by_fold = block
+        labels, folds = labels[by_labelling], Folds(folds.train[by_fold], folds.test[by_fold])
+        prepared = self._prepare(labels[0], folds.train) if shared is None else shared.folds(by_fold)
+        sets = TrainingSets(self.outcome.targets(labels), folds.train, len(self.outcome.groups))
         return validate(prepared, sets, folds.queries, self.n_jobs)
-
-
-def fold_metrics(
-    labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float = 0
-) -> dict[str, np.ndarray]:
-    """Score decision values (..., sample, class) on the samples that the folds test."""
-    tested = folds.test.any(axis=0)
-    calls = make_calls(decision[..., tested, :], min_strength)
-    return metrics(labels[..., tested], calls.winner, calls.call)
 
 
 def _by_sample(decided: Decisions, folds: Folds) -> Decisions:

@@ -1,9 +1,8 @@
 """Turn ``cv=`` into folds."""
 
-import copy
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,10 +11,14 @@ from sklearn import model_selection
 
 from ..._core.options import check_count
 from .._classifiers.base import Queries
+from .._seeding import seeded
 
 LEAVE_ONE_OUT_UP_TO = 200
 _DEFAULT_FOLDS = 10
 _INNER_FOLDS = 5
+
+
+CVLike = str | int | model_selection.BaseCrossValidator | model_selection.BaseShuffleSplit | Iterable[Any] | None
 
 
 class Folds(NamedTuple):
@@ -29,6 +32,22 @@ class Folds(NamedTuple):
         """Every test sample of every fold."""
         return Queries(*np.nonzero(self.test))
 
+    @property
+    def tested(self) -> np.ndarray:
+        """The samples that any fold tests."""
+        return np.asarray(self.test.any(axis=0))
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The first fold that tests each sample; -1 for none."""
+        return np.where(self.tested, self.test.argmax(axis=0), -1)
+
+    def pooled(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Pool the folds into at most so many training sets, and give for each sample one that does not hold it."""
+        needed, places = np.unique(self.numbers.clip(0), return_inverse=True)
+        train = [self.train[needed[start::most]].all(axis=0) for start in range(min(most, len(needed)))]
+        return np.array(train), places % most
+
 
 @dataclass(frozen=True, eq=False)
 class Splitter:
@@ -39,18 +58,44 @@ class Splitter:
     units: np.ndarray | None = None
     """Codes of what stays together in a fold, such as patients or labs."""
     n_repeats: int = 1
+    inferred: bool = False
+    """Whether the units were found, and not named by the user."""
 
     def __post_init__(self) -> None:
         if isinstance(self.cv, Iterator):
             object.__setattr__(self, "cv", list(self.cv))
 
+    @property
+    def is_given(self) -> bool:
+        """Whether the folds are the user's own, which may keep together what no column tells."""
+        return not isinstance(self.cv, str | Integral | model_selection.LeaveOneOut | None)
+
+    @property
+    def may_split_units(self) -> bool:
+        """Whether the folds stand even if they part a unit: they are the user's, and the units are not."""
+        return self.inferred and self.is_given
+
+    def n_units(self, n_samples: int) -> int:
+        """Count what folds are made of."""
+        return n_samples if self.units is None else len(np.unique(self.units))
+
+    def among(self, rows: np.ndarray) -> "Splitter":
+        """Keep the masked samples."""
+        return replace(self, units=None if self.units is None else self.units[rows])
+
+    def at_most(self, n_folds: int | str, labels: np.ndarray) -> "Splitter":
+        """Let "auto" mean this many folds, as far as there are samples for them."""
+        if not (isinstance(self.cv, str) and self.cv == "auto") or isinstance(n_folds, str):
+            return self
+        fits = n_folds < self.n_units(len(labels)) and n_folds <= np.bincount(labels).max()
+        return replace(self, cv=n_folds) if fits else self
+
     def leaves_one_out(self, n_samples: int) -> bool:
         """Tell whether each sample or unit is its own fold, so that the folds do not depend on the labels."""
         if isinstance(self.cv, str) and self.cv == "auto":
-            n_units = n_samples if self.units is None else len(np.unique(self.units))
-            return n_units <= LEAVE_ONE_OUT_UP_TO and self.n_repeats == 1
+            return self.n_units(n_samples) <= LEAVE_ONE_OUT_UP_TO and self.n_repeats == 1
         by_name = isinstance(self.cv, str) and self.cv == "loo"
-        return by_name or (self.units is None and type(self.cv) is model_selection.LeaveOneOut)
+        return by_name or ((self.units is None or self.inferred) and type(self.cv) is model_selection.LeaveOneOut)
 
     def describe(self, n_samples: int) -> str:
         """Name the scheme for a summary."""
@@ -73,7 +118,7 @@ class Splitter:
             return Folds(~test, test)
         with warnings.catch_warnings():
             # A class with fewer samples than folds is fine as long as each training set has two, which is checked.
-            warnings.filterwarnings("ignore", "The least populated class")
+            warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")
             splits = self._splits(labels)
         train, test = np.zeros((2, len(splits), len(labels)), dtype=bool)
         for fold, (trained, tested) in enumerate(splits):
@@ -81,19 +126,33 @@ class Splitter:
         self._check(train, test)
         return Folds(train, test)
 
-    def inner(self, labels: np.ndarray) -> Folds:
-        """Make folds in which to choose a setting. A class too small to be tested in a fold only trains there."""
-        n_units = len(labels) if self.units is None else len(np.unique(self.units))
-        if n_units < 2:
-            raise ValueError("n_genes='auto' needs two groups of cv_groups= in each training set. Give a number.")
-        n_folds = min(_INNER_FOLDS, n_units, int(np.bincount(labels).max()))
+    def inner(self, labels: np.ndarray) -> Folds | None:
+        """Make inner folds, if any can be made. A class too small to be tested in a fold only trains there."""
+        n_units = self.n_units(len(labels))
+        if (n_folds := min(_INNER_FOLDS, n_units, int(np.bincount(labels, minlength=1).max()))) < 2:
+            return None
         test = Splitter("loo" if n_folds == n_units else n_folds, self.seed, self.units).split(labels).test
-        members = labels == np.unique(labels)[:, None]
+        members = labels == np.arange(labels.max() + 1)[:, None]
         test &= ((~test).astype(int) @ members.T >= 2)[:, labels]
-        if len(np.unique(labels[test.any(axis=0)])) < 2:
-            raise ValueError("The classes are too small for n_genes='auto' to hold samples back. Give a number.")
+        if len(np.unique(labels[test.any(axis=0)])) < min(2, len(np.unique(labels))) or not test.any():
+            return None
         test = test[test.any(axis=1)]
         return Folds(~test, test)
+
+    def within(self, labels: np.ndarray, train: np.ndarray) -> tuple[Folds, np.ndarray]:
+        """Stack the inner folds of training sets (set, sample), and give the set that each belongs to.
+
+        A set that has under two samples of a class has none.
+        """
+        tests, owners = [np.empty((0, len(labels)), dtype=bool)], []
+        for number, rows in enumerate(train):
+            complete = np.bincount(labels[rows], minlength=labels.max() + 1)[labels].min() >= 2
+            if complete and (inner := self.among(rows).inner(labels[rows])) is not None:
+                tests.append(np.zeros((len(inner.test), len(labels)), dtype=bool))
+                tests[-1][:, rows] = inner.test
+                owners += [number] * len(inner.test)
+        test = np.concatenate(tests)
+        return Folds(train[owners] & ~test, test), np.array(owners, dtype=int)
 
     @property
     def _n_folds(self) -> int:
@@ -105,7 +164,9 @@ class Splitter:
         cv, placeholder = self.cv, np.empty((len(labels), 1))
         if isinstance(cv, str | Integral):
             kind = model_selection.StratifiedKFold if self.units is None else model_selection.StratifiedGroupKFold
-            if self.units is not None and self._n_folds > (n_units := len(np.unique(self.units))):
+            if self.units is not None and self._n_folds > (n_units := self.n_units(len(labels))):
+                if self.inferred:
+                    return list(model_selection.LeaveOneGroupOut().split(placeholder, labels, self.units))
                 raise ValueError(f"{self._n_folds} folds are more than cv_groups= has groups ({n_units}).")
             if self._n_folds > (largest := np.bincount(labels).max()):
                 raise ValueError(f"{self._n_folds} folds are more than the largest class has samples ({largest}).")
@@ -116,25 +177,17 @@ class Splitter:
         elif hasattr(cv, "split"):
             if self.units is None and "Group" in type(cv).__name__:
                 raise ValueError(f"{type(cv).__name__} needs cv_groups=: the column of obs that holds the groups.")
-            splitters = [self._seeded(cv)]
+            splitters = [seeded(cv, self.seed)]
         elif isinstance(cv, list | tuple):
             return list(cv)
         else:
             raise TypeError(f"cv must be 'auto', 'loo', a number, a splitter or a list of splits, not {cv!r}.")
         return [split for splitter in splitters for split in splitter.split(placeholder, labels, self.units)]
 
-    def _seeded(self, cv: Any) -> Any:
-        """Let the call's seed drive a splitter that has none, so that the result can be repeated."""
-        if getattr(cv, "random_state", 0) is not None or not getattr(cv, "shuffle", True):
-            return cv
-        seeded = copy.copy(cv)
-        seeded.random_state = self.seed % 2**32
-        return seeded
-
     def _check(self, train: np.ndarray, test: np.ndarray) -> None:
         if not test.any(axis=1).all():
             raise ValueError("A fold has no test sample. Use fewer folds.")
-        units = np.arange(train.shape[1]) if self.units is None else self.units
+        units = np.arange(train.shape[1]) if self.units is None or self.may_split_units else self.units
         if any(np.isin(units[tested], units[trained]).any() for trained, tested in zip(train, test, strict=True)):
             what = "sample" if self.units is None else "group of cv_groups="
             raise ValueError(f"cv puts a {what} in both the training and the test set of a fold, which would leak.")

@@ -25,8 +25,12 @@ class OptimisticValidation(Validation):
         details = _decide(honest, chooser, labels).details
         cutoff = float(np.clip(details["cutoff"][0], -1, 1))
         chosen = CorrelationTemplate(int(details["signature_size"][0]), cutoff=cutoff)
-        settings = {field.name: getattr(honest, field.name) for field in fields(Validation)}
+        settings = {field.name: getattr(honest, field.name) for field in fields(Validation) if field.init}
         return cls(**settings | {"model": chosen}, chooser=chooser)
+
+    def inner_decisions(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Give the same decision values for every training set: this protocol holds nothing back."""
+        return np.where(train[..., None], _decide(self, self.chooser, labels).decision, np.nan)
 
     def decide(self, labels: np.ndarray, folds: Folds, details: bool = False) -> Decisions:
         """Decide (labelling, sample, class)."""

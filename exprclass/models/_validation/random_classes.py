@@ -13,6 +13,7 @@ from ..._core.testing.calls import make_calls
 from ..._core.testing.permutations import Permutations, empirical_p
 from .driver import Validation
 from .folds import Folds
+from .outcome import Classes
 
 
 class PairStrengths(NamedTuple):
@@ -46,7 +47,9 @@ def pair_strengths(
     """Cross-validate the samples whose side is 0 or 1, and predict the `held_out` ones, with the validation's model."""
 
     def among(rows: np.ndarray) -> Validation:
-        return replace(validation, x=x.take(rows), obs=None if obs is None else obs[rows], groups=np.arange(2))
+        return replace(
+            validation, x=x.take(rows), obs=None if obs is None else obs[rows], outcome=Classes(np.arange(2))
+        )
 
     inside = sides >= 0
     real = sides[inside]

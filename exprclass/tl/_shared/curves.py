@@ -5,16 +5,18 @@ import pandas as pd
 
 from ..._core.messages import counted
 from ..._core.testing.calls import majority_share, make_calls
-from ...models._validation.driver import fold_metrics
+from ...models._validation.driver import Validation
 from ...models._validation.folds import Folds
 
 OPTIMISTIC = "The best point of a curve is optimistic; tl.classify with n_genes='auto' tests that choice too."
 
 
-def curve(labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float) -> dict[str, np.ndarray]:
+def curve(
+    validation: Validation, labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float
+) -> dict[str, np.ndarray]:
     """Give each figure by count, from decision values (count, sample, class)."""
     strength = pd.DataFrame(make_calls(decision).strength).median(axis=1).to_numpy()
-    return {**fold_metrics(labels, decision, folds, min_strength), "median_strength": strength}
+    return {**validation.metrics(labels, decision, folds, min_strength), "median_strength": strength}
 
 
 def majority_baseline(labels: np.ndarray, folds: Folds) -> float:

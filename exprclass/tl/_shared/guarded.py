@@ -1,0 +1,200 @@
+"""Set the driver up behind the guards: leaks, the study's design, and the samples' overall level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..._core.messages import counted
+from ..._core.padding import padded
+from ..._store.expression import Labelled
+from ..._store.inputs import categories
+from ..._store.run import Run
+from ...models._classifiers.base import StackedClassifier
+from ...models._classifiers.foreign import declared
+from ...models._covariates import Covariates
+from ...models._predictor.predictor import Predictor
+from ...models._recipe import Recipe
+from ...models._seeding import seeded
+from ...models._validation.driver import Validation
+from ...models._validation.folds import CVLike, Folds, Splitter
+from ...models._validation.outcome import Classes, Outcome
+from ...models._validation.verdict import ALPHA, Verdict, find_verdict
+from . import level
+from .covariates import read_covariates
+from .design import AUTO, Design, read_design
+from .leaks import find_leaks
+from .outcome_columns import without_outcomes
+
+NPerms = int | Literal["auto"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What every tool that cross-validates takes from the user."""
+
+    cv: CVLike
+    cv_groups: str | None
+    n_repeats: int
+    allow_leak: bool
+    fixed_genes: bool
+    n_jobs: int | None
+    strata: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Guarded:
+    """A validation of the training samples, with what the guards found."""
+
+    run: Run
+    data: Labelled
+    validation: Validation
+    design: Design
+    covariates: Covariates | None
+    withheld: str | None
+    """Why no p-value would be valid."""
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Those of the training samples."""
+        return self.data.labels[self.data.train]
+
+    def folds(self) -> Folds:
+        """Split the training samples, and note it if the user's own folds part a patient's samples."""
+        folds = self.validation.folds(self.labels)
+        if self.validation.splitter.may_split_units:
+            self.design.note_split(self.run, folds.train, folds.test)
+        return folds
+
+    def annotations(self, rows: np.ndarray) -> pd.DataFrame | None:
+        """Give the columns that the recipe and the covariates need, for the masked ones of the data's samples."""
+        names = dict.fromkeys([*self.data.recipe.obs_columns, *(self.covariates.levels if self.covariates else ())])
+        return self.run.adata.obs.loc[self.data.in_object(rows), list(names)] if names else None
+
+    def fit(self, **facts: Any) -> Predictor:
+        """Fit on all training samples. `facts` are further fields of the Predictor."""
+        validation, data = self.validation, self.data
+        model = validation.model._with(**validation.final_settings(self.labels))
+        return Predictor._trained(
+            model,
+            seeded(data.recipe, self.run.seed),
+            validation.x,
+            self.annotations(data.train),
+            self.labels,
+            validation.outcome,
+            self.covariates,
+            groupby=self.run.params.get("groupby"),
+            applied=data.applied,
+            **facts,
+        )
+
+    def verdict(
+        self,
+        folds: Folds | None,
+        n_perms: NPerms,
+        min_strength: float | None = None,
+        decision: np.ndarray | None = None,
+    ) -> tuple[Verdict, str]:
+        """Run the permutation test as `find_verdict` does, unless it would not be valid, and word its outcome."""
+        if folds is None:
+            return Verdict(), "No verdict: the training samples were not cross-validated."
+        if self.withheld:
+            return Verdict(), f"No verdict: {self.withheld}."
+        labels, strata, validation = self.labels, self.design.strata, self.validation
+        verdict = find_verdict(
+            validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength, decision=decision
+        )
+        classes = replace(self.data, labels=padded(validation.outcome.strata(labels), self.data.train))
+        if verdict.p_value <= ALPHA and (leveled := level.without_level(classes)) is not None:
+            validation = replace(validation, x=leveled.x.take(leveled.train))
+            again = find_verdict(validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength)
+            if again.p_value > ALPHA:
+                self.run.notes.append(level.NOTE)
+            verdict = max(verdict, again, key=lambda found: found.p_value)
+        return verdict, _verdict_line(verdict)
+
+
+def guarded(
+    run: Run,
+    data: Labelled,
+    model: StackedClassifier,
+    options: Options,
+    *,
+    outcome: Outcome | None = None,
+    covariates: str | Sequence[str] | None = None,
+    held_out: bool = True,
+) -> Guarded:
+    """Check the data for leaks, read their design, and set the driver up on the training samples.
+
+    `held_out` says whether the tool also scores the other samples. The outcome is by default the data's classes.
+    """
+    outcome, known = outcome or Classes(data.groups), data.labels >= 0
+    screened = padded(outcome.for_screening(data.labels[known]), known)
+    if not options.fixed_genes:
+        data = without_outcomes(run, data, screened)
+    tested, n_genes = np.where(data.train, options.cv is not None, held_out & known), model._settings().get("n_genes")
+    withheld = None
+    if tested.any() and n_genes != 0:
+        withheld = find_leaks(
+            run,
+            data,
+            screened,
+            tested=tested,
+            train=data.train,
+            n_chosen=int(n_genes) if isinstance(n_genes, Integral) else None,
+            fixed_genes=options.fixed_genes,
+            allow_leak=options.allow_leak,
+        ).withheld
+    classes = padded(outcome.strata(data.labels[known]), known)
+    design = read_design(run, data, classes, data.train, strata=options.strata, cv_groups=options.cv_groups)
+    run.notes += _shared_groups(run, data, options.cv_groups)
+    if covariates is not None and len(covariates) and not model.takes_covariates:
+        raise ValueError("Only model='ridge' takes covariates=. Use that model, or leave the covariates out.")
+    coding = read_covariates(run, covariates, data.in_object(data.train), classes[data.train])
+    splitter = Splitter(options.cv, run.seed, design.units, options.n_repeats, inferred=design.inferred)
+    validation = replace(
+        validation_of(run, design.for_folds(run, data), model, splitter, options.n_jobs),
+        outcome=outcome,
+        splitter=splitter.at_most(declared(model).default_cv, classes[data.train]),
+        covariates=None if coding is None else coding.encode(run.adata.obs[data.in_object(data.train)]),
+    )
+    return Guarded(run, data, validation, design, coding, withheld)
+
+
+def validation_of(
+    run: Run, data: Labelled, model: StackedClassifier, splitter: Splitter, n_jobs: int | None
+) -> Validation:
+    """Set the driver up on the training samples and their classes, without any guard."""
+    recipe: Recipe = seeded(data.recipe, run.seed)
+    return Validation(
+        model._for_call(data.groups, run.seed),
+        recipe,
+        data.x.take(data.train),
+        None if data.obs is None else data.obs[data.train],
+        Classes(data.groups),
+        splitter,
+        n_jobs,
+        run.params.get("groupby"),
+    )
+
+
+def _shared_groups(run: Run, data: Labelled, name: str | None) -> list[str]:
+    if name is None or name == AUTO:
+        return []
+    units = categories(run.adata, name).codes[data.rows]
+    n_shared = int(np.isin(units[~data.train], units[data.train]).sum())
+    return [f"training samples share their {name!r} with {counted(n_shared, 'held-out sample')}"] if n_shared else []
+
+
+def _verdict_line(verdict: Verdict) -> str:
+    if not verdict.n:
+        return "No verdict: the labels were not permuted (n_perms='auto' would), and strength alone is no evidence."
+    if not verdict.conclusive:
+        return (
+            f"No verdict: {verdict.n} label permutations are too few to reach p = {ALPHA} (p = {verdict.p_value:.2g})."
+        )
+    outcome = "Predicts better than chance" if verdict.p_value <= ALPHA else "NOT shown to predict better than chance"
+    return f"{outcome} (p = {verdict.p_value:.2g}, {verdict.n:,} label permutations)."
