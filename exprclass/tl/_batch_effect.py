@@ -11,7 +11,7 @@ from .._core.matrix import Matrix
 from .._core.messages import counted, listed, suggestion
 from .._core.options import check_count
 from .._core.testing import batch_tests
-from .._core.testing.marker_tests import benjamini_hochberg
+from .._core.testing.marker_tests import false_discovery_rates
 from .._store.calls import ANY_PREDICTING_TOOL, class_numbers
 from .._store.docs import documented
 from .._store.expression import expression
@@ -124,7 +124,7 @@ def _genes(
     tested, fdr = ~np.isnan(effects.p_value), np.full(x.shape[1], np.nan)
     overall = [np.nan] * 3
     if tested.any():
-        fdr[tested] = benjamini_hochberg(effects.p_value[tested])
+        fdr[tested] = false_discovery_rates(effects.p_value[tested])
         p_genes = batch_tests.genes_p(x.take(columns=tested), batches, labels, n_perms, seed, n_jobs)
         overall = [float(np.sum(fdr <= FDR)), effects.by_chance[tested].mean(), p_genes]
     return {

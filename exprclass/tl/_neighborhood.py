@@ -11,12 +11,16 @@ from .._core.kernel.class_scores import ClassScorer
 from .._core.kernel.scores import Statistic
 from .._core.options import check_count
 from .._core.testing import neighborhood as core
-from .._core.testing.permutations import Permutations
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask, level_codes
+from .._store.expression import Labelled, labelled
+from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
+from ._shared import level
+from ._shared.design import read_design
+from ._shared.leaks import find_leaks
+
+_ALPHA = 0.05
 
 
 @documented
@@ -25,7 +29,9 @@ def neighborhood(
     groupby: str,
     *,
     n_perms: int = 400,
-    strata: str | None = None,
+    strata: str | None = "auto",
+    patients: str | None = "auto",
+    fixed_genes: bool = False,
     statistic: Literal["s2n", "t", "correlation"] = "s2n",
     center: Literal["mean", "median"] = "mean",
     min_sd: float = 0.0,
@@ -49,12 +55,19 @@ def neighborhood(
     ----------
     n_perms
         Label permutations. If fewer exist, all are used.
+    patients
+        A column of ``obs`` that names each sample's patient, whose samples are permuted together. ``"auto"`` takes a
+        patient-like column, and near-identical samples; None takes neither.
 
     Returns
     -------
     None, or the copy. Writes ``uns[key]``. The result has ``observed(group, top_k)``; ``null(group, level, top_k)``,
     which 1%, 5% and 50% of permutations exceed; `n_significant`, the leading ranks above the 1% level; `p_value`; and
     the number of genes that score at least a radius, ``n_within(group, radius)`` and `null_n_within`.
+
+    References
+    ----------
+    Golub et al. (1999), Science 286:531, doi:10.1126/science.286.5439.531.
 
     Examples
     --------
@@ -67,11 +80,25 @@ def neighborhood(
     data = labelled(
         adata, groupby, run=run, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe
     )
-    stratum = level_codes(adata, strata, data.rows, "strata")
-    permutations = Permutations(data.labels, check_count("n_perms", n_perms), run.seed, stratum)
-    data = data.preprocessed()
-    scorer = ClassScorer(data.x, len(data.groups), Statistic(statistic, min_sd, min_relative_sd), center)
-    curves = core.neighborhood(scorer, data.labels, permutations, n_jobs)
+    withheld = find_leaks(run, data, data.labels, fixed_genes=fixed_genes, predicts=False).withheld
+    design = read_design(run, data, data.labels, strata=strata, cv_groups=patients, units_parameter="patients")
+    permutations = design.permutations(data.labels, check_count("n_perms", n_perms), run.seed)
+    formula = Statistic(statistic, min_sd, min_relative_sd)
+
+    def curves_of(values: Labelled) -> core.Neighborhood:
+        scorer = ClassScorer(values.preprocessed().x, len(data.groups), formula, center)
+        return core.neighborhood(scorer, data.labels, permutations, n_jobs)
+
+    curves = curves_of(data)
+    if withheld:
+        curves = curves._replace(n_significant=0 * curves.n_significant, p_value=np.nan * curves.p_value)
+    elif (leveled := level.without_level(data)) is not None:
+        without = curves_of(leveled)
+        if ((curves.p_value <= _ALPHA) & (without.p_value > _ALPHA)).any():
+            run.notes.append(f"{level.NOTE}, and without that level the finding does not hold")
+            curves = curves._replace(n_significant=np.minimum(curves.n_significant, without.n_significant))
+        curves = curves._replace(p_value=np.maximum(curves.p_value, without.p_value))
+    ranks = np.arange(curves.observed.shape[1]) + 1
     result = xr.Dataset(
         {
             "observed": (("group", "top_k"), curves.observed),
@@ -81,9 +108,10 @@ def neighborhood(
             "n_within": (("group", "radius"), curves.n_within),
             "null_n_within": (("group", "level", "radius"), curves.null_n_within),
         },
-        {"group": data.groups, "level": core.LEVELS, "top_k": np.arange(data.x.shape[1]) + 1, "radius": curves.radius},
+        {"group": data.groups, "level": core.LEVELS, "top_k": ranks, "radius": curves.radius},
         {"n_samples": len(data.labels), "n_perms": permutations.n, "level_precision": curves.precision},
     )
     found = zip(data.groups, curves.n_significant, curves.p_value, strict=True)
     lines = [f"{group}: {n:,} genes above the 1% level (p = {p_value:.2g})." for group, n, p_value in found]
+    lines = [f"No p-value: {withheld}."] if withheld else lines
     return run.store(result, "\n  ".join([f"{permutations.n:,} permutations.", *lines]))

@@ -3,18 +3,25 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 from anndata import AnnData
 
 from .._core.kernel.class_scores import ClassScorer
-from .._core.kernel.scores import Statistic
-from .._core.testing.marker_tests import marker_tests
+from .._core.kernel.scores import Moments, Statistic
+from .._core.messages import counted
+from .._core.normalize.scale import Scale
+from .._core.testing.marker_tests import MarkerTests, marker_tests
 from .._core.testing.permutations import Permutations
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask, level_codes
+from .._store.expression import Labelled, labelled
+from .._store.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
-from ._shared.markers import store_markers
+from ._shared.design import read_design
+from ._shared.leaks import find_leaks
+from ._shared.markers import MarkerTable, holding_without_level, store_markers
+
+_FEW_ARRANGEMENTS = 100
 
 
 @documented
@@ -27,7 +34,9 @@ def s2n(
     min_sd: float = 0.0,
     min_relative_sd: float = 0.0,
     n_perms: int = 0,
-    strata: str | None = None,
+    strata: str | None = "auto",
+    patients: str | None = "auto",
+    fixed_genes: bool = False,
     recipe: RecipeLike = None,
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
@@ -47,12 +56,21 @@ def s2n(
     ----------
     n_perms
         Label permutations for two-sided p-values. If fewer exist, all are used and the p-values are exact.
+    patients
+        A column of ``obs`` that names each sample's patient, whose samples are permuted together. ``"auto"`` takes a
+        patient-like column, and near-identical samples; None takes neither.
 
     Returns
     -------
     None, or the copy. Writes ``var[key]`` (the best score), ``var[key + "_group"]`` (its class) and ``uns[key]``,
-    which scanpy's marker functions also accept. The result has `score`, `mean` and `sd` by gene and group; with
-    permutations also `p_value`, `fdr` (Benjamini-Hochberg) and `fwer` (step-down maxT), adjusted within each group.
+    which scanpy's marker functions also accept. The result has `score`, the log2 `log_fold_change`, `mean` and `sd` by
+    gene and group; with permutations also `p_value`, `fdr` (from a null pooled over the genes) and `fwer` (step-down
+    maxT), adjusted within each group.
+
+    References
+    ----------
+    Golub et al. (1999), Science 286:531, doi:10.1126/science.286.5439.531. Westfall and Young (1993),
+    Resampling-Based Multiple Testing. Storey and Tibshirani (2003), PNAS 100:9440, doi:10.1073/pnas.1530509100.
 
     Examples
     --------
@@ -65,9 +83,55 @@ def s2n(
     data = labelled(
         adata, groupby, run=run, groups=groups, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe
     )
-    permutations = Permutations(data.labels, n_perms, run.seed, level_codes(adata, strata, data.rows, "strata"))
-    data = data.preprocessed()
-    scorer = ClassScorer(data.x, len(data.groups), Statistic(statistic, min_sd, min_relative_sd), center)
+    withheld = find_leaks(run, data, data.labels, fixed_genes=fixed_genes, predicts=False).withheld
+    design = read_design(
+        run, data, data.labels, strata=strata, cv_groups=patients, units_parameter="patients", tests=n_perms != 0
+    )
+    permutations = design.permutations(data.labels, 0 if withheld else n_perms, run.seed)
+    formula = Statistic(statistic, min_sd, min_relative_sd)
+
+    def score(prepared: Labelled) -> MarkerTable:
+        return _table(prepared, ClassScorer(prepared.x, len(data.groups), formula, center), permutations, n_jobs)
+
+    prepared = data.preprocessed()
+    table = score(prepared)
+    summary = (
+        f"{counted(prepared.x.shape[1], 'gene')} scored for {len(data.groups)} classes on {len(data.labels):,} samples."
+    )
+    if permutations.n:
+        table = holding_without_level(run, data, table, score)
+        how = f"all {permutations.n + 1:,} arrangements" if permutations.exact else f"{permutations.n:,} permutations"
+        n_fdr, n_fwer = table.n_passing("fdr"), table.n_passing("fwer")
+        summary += f" At 5%, {n_fdr:,} pass by false discovery rate and {n_fwer:,} family-wise ({how})."
+        if permutations.exact and permutations.n < _FEW_ARRANGEMENTS:
+            summary += "\n  So few arrangements leave this test little power. ec.tl.markers has more."
+    elif n_perms and withheld:
+        table.by_group.update({name: np.full_like(table.by_group["score"], np.nan) for name in MarkerTests._fields})
+        summary += f"\n  No p-values: {withheld}."
+    return store_markers(run, prepared, table, summary, method=statistic)
+
+
+def _table(data: Labelled, scorer: ClassScorer, permutations: Permutations, n_jobs: int | None) -> MarkerTable:
+    """Score and test each binary problem, and lay that out by class. Two classes are the two sides of one."""
     scores, moments = scorer.observe(data.labels, n_jobs)
-    tests = marker_tests(scorer, scores, permutations, n_jobs) if permutations.n else None
-    return store_markers(run, data, scores, moments, tests, permutations)
+    tests = marker_tests(scorer, scores, permutations, n_jobs)._asdict() if permutations.n else {}
+    problem, side = ([0, 0], [0, 1]) if len(scores) == 1 else (list(range(len(scores))), [0] * len(scores))
+    sign = 1 - 2 * np.array(side)[:, None]
+    by_group = {
+        "score": scores[problem] * sign + 0.0,
+        "log_fold_change": _log_fold_change(moments, data.prepared_scale)[problem] * sign + 0.0,
+        "mean": moments.mean[problem, side],
+        "sd": np.sqrt(moments.variance[problem, side]),
+        **{name: values[problem] for name, values in tests.items()},
+    }
+    return MarkerTable(data.groups, by_group, attrs={"n_perms": permutations.n, "exact": permutations.exact})
+
+
+def _log_fold_change(moments: Moments, scale: Scale) -> np.ndarray:
+    """Give the log2 ratio of each problem's two sides. Logs of an unknown base count as log2; z-scores have none."""
+    inside, outside = moments.mean[:, 0], moments.mean[:, 1]
+    if scale.is_linear:
+        positive = (inside > 0) & (outside > 0)
+        return np.log2(np.divide(inside, outside, out=np.full_like(inside, np.nan), where=positive))
+    unknown = scale.kind == "logs" and np.isnan(scale.log_base)
+    return (inside - outside) * (1 if unknown else np.log2(scale.log_base))

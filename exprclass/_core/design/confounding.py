@@ -20,6 +20,11 @@ def association_p(batches: np.ndarray, labels: np.ndarray) -> float:
     return float(special.chdtrc((table.shape[0] - 1) * (table.shape[1] - 1), chi_squared))
 
 
+def shared_variance(batches: np.ndarray, labels: np.ndarray) -> float:
+    """Give the square of Cramér's V: for two classes, the share of their variance that lies between batches."""
+    return cramers_v(_table(batches, labels)) ** 2
+
+
 def batch_accuracy(batches: np.ndarray, labels: np.ndarray) -> float:
     """Give the leave-one-out accuracy of calling each sample by the commonest class of its batch."""
     table = _table(batches, labels)

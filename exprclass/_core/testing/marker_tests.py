@@ -1,4 +1,4 @@
-"""Permutation p-values for each gene, with false discovery rates and step-down maxT."""
+"""Permutation p-values for each gene, with false discovery rates from a pooled null, and step-down maxT."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +10,9 @@ from ..kernel.class_scores import ClassScorer
 from ..kernel.scores import TIE
 from ..parallel import map_blocks
 from .permutations import Permutations
+
+POOLED_PERMUTATIONS = 256
+"""The null for the FDR pools all genes' scores under so many permutations: millions of values."""
 
 
 class MarkerTests(NamedTuple):
@@ -29,25 +32,46 @@ def marker_tests(
     bars = np.abs([observed, np.take_along_axis(observed, order, axis=1)]) * (1 - TIE) - 1e-12
     count = partial(_count_block, scorer, permutations, order.astype(np.uint32), bars)
     counts = sum(map_blocks(count, permutations.blocks(scorer.block_size), n_jobs, "Permutations"), np.int64(0))
-    p_value, stepped = permutations.p_value(np.asarray(counts))
-    stepped = np.maximum.accumulate(stepped[:, ::-1], axis=1)[:, ::-1]
-    fwer = np.take_along_axis(stepped, order.argsort(axis=1), axis=1)
-    return MarkerTests(p_value, benjamini_hochberg(p_value), fwer)
+    own, stepped, pooled = np.asarray(counts)
+    p_value = permutations.p_value(own)
+    stepped = np.maximum.accumulate(permutations.p_value(stepped)[:, ::-1], axis=1)[:, ::-1]
+    # The observed labelling is one of the arrangements, as in each gene's own p-value.
+    pooled = (pooled + _n_reaching(observed, bars[1])) / (min(permutations.n, POOLED_PERMUTATIONS) + 1)
+    places = order.argsort(axis=1)
+    fdr = false_discovery_rates(np.take_along_axis(pooled, places, axis=1) / observed.shape[1])
+    # A gene that scores high under every labelling, as one that follows the strata does, is no discovery.
+    return MarkerTests(p_value, np.maximum(fdr, p_value), np.take_along_axis(stepped, places, axis=1))
 
 
-def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
-    """Adjust along the last axis. SciPy's version costs half a second to import."""
-    order = np.argsort(-p_values, axis=-1)
-    n = p_values.shape[-1]
-    adjusted = np.minimum.accumulate(np.take_along_axis(p_values, order, axis=-1) * n / np.arange(n, 0, -1), axis=-1)
-    return np.take_along_axis(adjusted, order.argsort(axis=-1), axis=-1)
+def false_discovery_rates(p_values: np.ndarray) -> np.ndarray:
+    """Adjust along the last axis by Benjamini and Hochberg's method. A NaN is no test, and stays."""
+    from scipy.stats import false_discovery_control
+
+    rates = np.full(p_values.shape, np.nan)
+    for row, adjusted in zip(np.atleast_2d(p_values), np.atleast_2d(rates), strict=True):
+        if (tested := ~np.isnan(row)).any():
+            adjusted[tested] = false_discovery_control(row[tested])
+    return rates
+
+
+def _n_reaching(scores: np.ndarray, bars: np.ndarray) -> np.ndarray:
+    """Count, for each of the rising bars (problem, place), the scores (..., problem, gene) that reach it."""
+    counts = np.empty(bars.shape, dtype=np.int64)
+    for problem, rising in enumerate(bars):
+        # Single precision sorts twice as fast, and rounds by less than a tie.
+        pool = np.sort(np.abs(scores[..., problem, :], dtype=np.float32), axis=None)
+        counts[problem] = len(pool) - np.searchsorted(pool, rising.astype(np.float32))
+    return counts
 
 
 def _count_block(
     scorer: ClassScorer, permutations: Permutations, order: np.ndarray, bars: np.ndarray, span: slice
 ) -> np.ndarray:
-    counts = np.zeros(bars.shape, dtype=np.int32)
-    _count(scorer(permutations[span]), order, bars, counts)
+    """Count for each gene the scores that reach its own: its own, the step-down maxima, and those of all genes."""
+    scores, counts = scorer(permutations[span]), np.zeros((3, *order.shape), dtype=np.int32)
+    _count(scores, order, bars, counts)
+    if span.start < POOLED_PERMUTATIONS:
+        counts[2] = _n_reaching(scores[: POOLED_PERMUTATIONS - span.start], bars[1])
     return counts
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from ..._core.design.confounding import association_p, batch_accuracy, correction_of
+from ..._core.design.confounding import association_p, batch_accuracy, correction_of, shared_variance
 from ..._core.design.preview import preview
 from ..._core.design.twins import MOST_SAMPLES, joined, twin_groups
 from ..._core.messages import counted, listed
@@ -25,6 +25,7 @@ FEWEST_ARRANGEMENTS = 1000
 # Needless strata cost little power, and missed ones give false findings, so weak evidence is enough.
 _CONFOUNDED_P = 0.15
 _FEWEST_UNITS = 3
+_MOST_SHARED = 0.8
 
 Data = TypeVar("Data", bound=Expression)
 
@@ -84,13 +85,15 @@ def read_design(
     adjusted: Collection[str] = (),
     units_parameter: str = "cv_groups",
     permutes: bool = True,
+    tests: bool = True,
 ) -> Design:
     """Resolve `strata` and `cv_groups`, and tell the run what "auto" found.
 
     `labels` are class codes along the samples of `data`, and `train` masks those that are tested: by default all.
-    Columns that the analysis has `adjusted` for need no warning. A tool that never `permutes` takes as strata all
-    batches within which classes can be compared, and says itself what it does with them.
+    Columns that the analysis has `adjusted` for need no warning. A tool that never `permutes` also gets the strata
+    that allow few arrangements, and says itself what it does with them. One that `tests` nothing gets only a warning.
     """
+    cv_groups = None if cv_groups == AUTO and not tests else cv_groups
     train = np.ones(len(labels), dtype=bool) if train is None else train
     rows = data.in_object(train)
     if cv_groups == AUTO:
@@ -115,6 +118,9 @@ def read_design(
         design = replace(design, batch_accuracy=accuracy, removed=removed)
     if strata != AUTO:
         return replace(design, strata=level_codes(run.adata, strata, rows, "strata"), strata_names=(strata,))
+    if not tests:
+        run.notes += [f"obs[{name!r}] follows the classes, so the scores may show its effect" for name in confounded]
+        return design
     return _with_strata(run, design, confounded, labels, permutes)
 
 
@@ -137,16 +143,16 @@ def _with_strata(
     run: Run, design: Design, confounded: dict[str, np.ndarray], labels: np.ndarray, permutes: bool
 ) -> Design:
     """Cross the confounded columns into strata, as far as that leaves something to test."""
-    least = log(FEWEST_ARRANGEMENTS - 0.5) if permutes else log(1.5)
     for name, codes in confounded.items():
         strata = codes if design.strata is None else crossed(design.strata, codes)
         alone = f"alone predicts {batch_accuracy(codes, labels):.0%} of the samples"
-        if log_arrangements(labels, strata, design.units) < least:
+        adjustable = not permutes and shared_variance(strata, labels) < _MOST_SHARED
+        if not adjustable and log_arrangements(labels, strata, design.units) < log(FEWEST_ARRANGEMENTS - 0.5):
             run.notes.append(f"class and batch cannot be told apart: obs[{name!r}] {alone}, and the test ignores it")
             continue
         design = replace(design, strata=strata, strata_names=(*design.strata_names, name))
-        treated = "Labels are permuted within it" if permutes else "It is a covariate"
-        run.remarks.append(f"obs[{name!r}] follows the classes, and {alone}. {treated} (strata=None turns that off).")
+        treated = " Labels are permuted within it (strata=None turns that off)." if permutes else ""
+        run.remarks.append(f"obs[{name!r}] follows the classes, and {alone}.{treated}")
     return design
 
 
@@ -173,7 +179,7 @@ def _infer_units(
         alike = alike[np.argsort(twins[alike], kind="stable")]
         sources.append(f"are nearly identical ({listed(data.x.samples[alike], 4)})")
     run.remarks.append(
-        f"Samples that {' or '.join(sources)} count as one patient: {len(np.unique(units[train])):,} patients in "
+        f"Samples that {' or '.join(sources)} come from one patient: {len(np.unique(units[train])):,} patients in "
         f"{train.sum():,} samples ({parameter}=None turns that off)."
     )
     return units[train]

@@ -1,6 +1,6 @@
 """Find out, from an object's records and from its values, whether the outcome has leaked into what is tested."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,19 +46,20 @@ def find_leaks(
     fixed_genes: bool = False,
     allow_leak: bool = False,
     predicts: bool = True,
+    adjusted: Collection[str] = (),
 ) -> Leaks:
     """Look for leaks, and add the notes to the run. A tool that `predicts` refuses those that are on record.
 
     `outcome` holds class codes (-1 for none), or numbers as floats, along the samples of `data`. `tested` masks those
     whose outcome is scored, and `train` those that are learned from: by default all. `n_chosen` is the number of genes
-    that the model chooses itself.
+    that the model chooses itself. A batch that the analysis has `adjusted` for cannot leak by its correction.
     """
     known = ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
     tested = known if tested is None else tested & known
     if not tested.any():
         return Leaks()
     check = _Check(run, data, outcome, tested, known if train is None else train & known, predicts, allow_leak)
-    leaks = check.clusters() | check.corrected_values() | check.picked_genes(n_chosen, fixed_genes)
+    leaks = check.clusters() | check.corrected_values(adjusted) | check.picked_genes(n_chosen, fixed_genes)
     run.notes += leaks.notes
     return leaks
 
@@ -92,7 +93,7 @@ class _Check:
             f"ec.tl.validate_classes(adata, {self.run.params['groupby']!r}) tests whether they are real",
         )
 
-    def corrected_values(self) -> Leaks:
+    def corrected_values(self, adjusted: Collection[str]) -> Leaks:
         if self.outcome.dtype.kind == "f" or self.run.params.get("groupby") is None:
             return Leaks()
         note = "values corrected with the classes as a covariate, so the results are optimistic"
@@ -105,7 +106,7 @@ class _Check:
                 f"even noise. {uncorrected}correct inside the folds: recipe=[ec.models.ComBat({batch!r})]."
             )
             return Leaks((note,))
-        if (batch := self._batch_removed_within_classes()) is None:
+        if (batch := self._batch_removed_within_classes()) is None or batch in adjusted:
             return Leaks()
         advice = (
             f"{uncorrected}correct inside the folds: recipe=[ec.models.ComBat({batch!r})]"

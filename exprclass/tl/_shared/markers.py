@@ -1,5 +1,7 @@
 """The result of marker scoring, with the copy of it that scanpy reads."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -7,84 +9,117 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from ..._core.kernel.scores import Moments
-from ..._core.messages import counted
-from ..._core.testing.marker_tests import MarkerTests
-from ..._core.testing.permutations import Permutations
 from ..._store.expression import Labelled
 from ..._store.run import Run
 from ...models._base import describe
+from . import level
+
+FDR = 0.05
+_P_VALUES = ("p_value", "fdr", "fwer", "f_p_value", "f_fdr")
+_EFFECTS = ("log_fold_change", "lower", "upper")
+_HOLDING_SHARE = 2 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class MarkerTable:
+    """Statistics (group, gene), and others by gene alone."""
+
+    groups: np.ndarray
+    by_group: dict[str, np.ndarray]
+    by_gene: dict[str, np.ndarray] = field(default_factory=dict)
+    attrs: dict[str, object] = field(default_factory=dict)
+
+    def n_passing(self, name: str = "fdr") -> int:
+        """Count the genes that pass at 5% for any group."""
+        return int((self.by_group[name] <= FDR).any(axis=0).sum())
+
+    def mirrored(self, groups: np.ndarray) -> "MarkerTable":
+        """Turn the second of two classes against the first into each against the other."""
+        own = self.by_group
+        first = own | {name: 0.0 - own[name] for name in ("score", "log_fold_change")}
+        first |= {"lower": -own["upper"], "upper": -own["lower"]}
+        return replace(self, groups=groups, by_group={name: np.vstack([first[name], own[name]]) for name in own})
+
+    def rescaled(self, factor: float) -> "MarkerTable":
+        """Multiply the fold changes and their limits."""
+        return self._changed(_EFFECTS, lambda _, values: values * factor)
+
+    def without_p_values(self) -> "MarkerTable":
+        """Put NaN in place of the p-values, and of the limits, which say the same."""
+        return self._changed((*_P_VALUES, "lower", "upper"), lambda _, values: np.full_like(values, np.nan))
+
+    def with_larger_p_values(self, other: "MarkerTable") -> "MarkerTable":
+        """Take for each gene the larger of two tests' p-values."""
+        others = other.by_group | other.by_gene
+        return self._changed(_P_VALUES, lambda name, values: np.maximum(values, others[name]))
+
+    def _changed(self, names: tuple[str, ...], change: Callable[[str, np.ndarray], np.ndarray]) -> "MarkerTable":
+        by_group, by_gene = (
+            {name: change(name, values) if name in names else values for name, values in part.items()}
+            for part in (self.by_group, self.by_gene)
+        )
+        return replace(self, by_group=by_group, by_gene=by_gene)
+
+
+def holding_without_level(
+    run: Run, data: Labelled, table: MarkerTable, test: Callable[[Labelled], MarkerTable]
+) -> MarkerTable:
+    """If many markers rest on the samples' overall level, ask each gene to pass with that level removed too."""
+    if (leveled := level.without_level(data)) is None:
+        return table
+    cautious = table.with_larger_p_values(test(leveled.preprocessed()))
+    if cautious.n_passing() > _HOLDING_SHARE * table.n_passing():
+        return table
+    run.notes.append(f"{level.NOTE}, so each p-value is the larger of those with and without that level")
+    return cautious
 
 
 def store_markers(
-    run: Run,
-    data: Labelled,
-    scores: np.ndarray,
-    moments: Moments,
-    tests: MarkerTests | None,
-    permutations: Permutations,
+    run: Run, data: Labelled, table: MarkerTable, summary: str, *, method: str, reference: object = "rest"
 ) -> AnnData | None:
-    """Write scores and tests, each (problem, gene), by gene and class."""
-    problem, side = ([0, 0], [0, 1]) if len(scores) == 1 else (list(range(len(scores))), [0] * len(scores))
-    sign = 1 - 2 * np.array(side)[:, None]
-    by_group = {
-        "score": scores[problem] * sign + 0.0,
-        "mean": moments.mean[problem, side],
-        "sd": np.sqrt(moments.variance[problem, side]),
-        **({name: values[problem] for name, values in tests._asdict().items()} if tests else {}),
-    }
+    """Write the table for the genes of the preprocessed data. Groups that are no classes mark no gene."""
+    variables = {name: xr.Variable(("gene", "group"), values.T.copy()) for name, values in table.by_group.items()}
+    variables |= {name: xr.Variable("gene", values) for name, values in table.by_gene.items()}
     result = xr.Dataset(
-        {name: (("gene", "group"), np.ascontiguousarray(values.T)) for name, values in by_group.items()},
-        {"gene": data.x.genes, "group": data.groups},
-        {"n_samples": len(data.labels), "n_perms": permutations.n, "exact": permutations.exact},
+        variables,
+        {"gene": data.x.genes, "group": table.groups},
+        {"n_samples": len(data.labels), "recipe": describe(data.recipe), **table.attrs},
     )
-    best = by_group["score"].max(axis=0)
-    marked = np.where(best > 0, data.dtype.categories.get_indexer(data.groups)[by_group["score"].argmax(axis=0)], -1)
-    summary = f"{counted(len(best), 'gene')} scored for {len(data.groups)} classes on {len(data.labels):,} samples."
-    if tests:
-        n_fdr, n_fwer = (int((values <= 0.05).any(axis=0).sum()) for values in (tests.fdr, tests.fwer))
-        how = f"all {permutations.n + 1:,} arrangements" if permutations.exact else f"{permutations.n:,} permutations"
-        summary += f" At 5%, {n_fdr:,} pass by false discovery rate and {n_fwer:,} family-wise ({how})."
-        if n_fdr < n_fwer and not permutations.exact:
-            floor = 1 / (permutations.n + 1)
-            summary += f"\n  No p-value can be below {floor:.2g}, which keeps the FDR high: raise n_perms."
-    log_fold = (moments.mean[:, 0] - moments.mean[:, 1])[problem] * sign * np.log2(_log_base(data))
-    return run.store(
-        result,
-        summary,
-        var={"": best, "_group": pd.Categorical.from_codes(marked, dtype=data.dtype)},
-        extra=_for_scanpy(run, data, by_group, log_fold),
-    )
-
-
-def _log_base(data: Labelled) -> float:
-    """Give the base of the log on record, or NaN if the values are not known to be plain logs."""
-    last = np.nan
-    for step in [*(step["description"] for step in data.applied), *(describe(s) for _, s in data.recipe.named_steps)]:
-        if isinstance(step, dict) and step["class"] in ("Log", "Standardize"):
-            last = step["params"].get("base", np.nan)
-    return last
-
-
-def _for_scanpy(run: Run, data: Labelled, by_group: dict[str, np.ndarray], log_fold: np.ndarray) -> dict[str, Any]:
-    order = np.argsort(-by_group["score"], axis=1, kind="stable")
-    untested = np.full(order.shape, np.nan)
-    fields = {
-        "names": np.broadcast_to(np.asarray(data.x.genes, dtype=object), order.shape),
-        "scores": by_group["score"],
-        "logfoldchanges": log_fold,
-        "pvals": by_group.get("p_value", untested),
-        "pvals_adj": by_group.get("fdr", untested),
-    }
-    entry: dict[str, Any] = {}
-    for name, values in fields.items():
-        entry[name] = np.zeros(order.shape[1], [(str(group), values.dtype) for group in data.groups])
-        for group, row, ranked in zip(data.groups, values, order, strict=True):
-            entry[name][str(group)] = row[ranked]
+    scores = table.by_group["score"]
+    columns: dict[str, Any] = {"": np.fmax.reduce(scores)}
+    if (codes := data.dtype.categories.get_indexer(table.groups)).min() >= 0:
+        marked = np.where(columns[""] > 0, codes[(scores == columns[""]).argmax(axis=0)], -1)
+        columns["_group"] = pd.Categorical.from_codes(marked, dtype=data.dtype, validate=False)
     params = {
-        "groupby": run.params["groupby"],
-        "reference": "rest",
-        "method": run.params["statistic"],
+        "groupby": run.params["groupby"] or run.params["time"],
+        "reference": str(reference),
+        "method": method,
         "use_raw": False,
+        **({} if run.params["layer"] is None else {"layer": run.params["layer"]}),
     }
-    return {**entry, "params": params}
+    return run.store(result, summary, var=columns, extra={**_for_scanpy(data.x.genes, table), "params": params})
+
+
+def _for_scanpy(genes: pd.Index, table: MarkerTable) -> dict[str, np.ndarray]:
+    scores = table.by_group["score"]
+    untested = np.full(scores.shape, np.nan)
+    fields = {
+        "names": np.broadcast_to(np.asarray(genes, dtype=object), scores.shape),
+        "scores": scores,
+        "logfoldchanges": table.by_group["log_fold_change"],
+        "pvals": table.by_group.get("p_value", untested),
+        "pvals_adj": table.by_group.get("fdr", untested),
+    }
+    orders = [_falling(row) for row in scores]
+    entry = {}
+    for name, values in fields.items():
+        entry[name] = np.zeros(len(genes), [(str(group), values.dtype) for group in table.groups])
+        for group, row, order in zip(table.groups, values, orders, strict=True):
+            entry[name][str(group)] = row[order]
+    return entry
+
+
+def _falling(scores: np.ndarray) -> np.ndarray:
+    """Order from the highest down, ties as they stand. A stable sort is much slower, and only ties need one."""
+    order = np.argsort(-scores)
+    return order if (np.diff(scores[order]) < 0).all() else np.argsort(-scores, kind="stable")

@@ -1,0 +1,89 @@
+"""Each gene's score test in a Cox model that holds the covariates already. Ties are Efron's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..clinical.cox import NoFiniteFitError, fit_cox, redundant_terms
+from ..parallel import spans
+
+_BLOCK_VALUES = 2**17
+
+
+class ScoreTests(NamedTuple):
+    """By gene: the slope of the log likelihood at a coefficient of 0, and its variance. NaN if there is no test."""
+
+    slope: np.ndarray
+    information: np.ndarray
+
+
+class NullModel:
+    """The fit of the covariates (sample, term) alone."""
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, covariates: np.ndarray) -> None:
+        risk = fit_cox(time, event, covariates).risk if covariates.size else np.zeros(len(time))
+        # In falling order of time, each risk set is a running sum.
+        self._order = np.argsort(-time, kind="stable")
+        falling, died = -time[self._order], event[self._order].astype(bool)
+        self._weight = np.exp(risk - risk.max())[self._order, None]
+        self._events = np.flatnonzero(died)
+        self._last = np.searchsorted(falling, falling[self._events], side="right") - 1
+        _, self._first, self._tie, sizes = np.unique(
+            self._last, return_index=True, return_inverse=True, return_counts=True
+        )
+        self._left = ((np.arange(len(self._events)) - self._first[self._tie]) / sizes[self._tie])[:, None]
+        self._totals = self._at_risk(self._weight)
+        hazard = np.bincount(self._last, 1 / self._totals[:, 0], len(time))[::-1].cumsum()[::-1]
+        hazard[self._events] -= np.bincount(self._tie, (self._left / self._totals)[:, 0])[self._tie]
+        self._expected = hazard * self._weight[:, 0]
+        self._residuals = died - self._expected
+        self._terms, self._term_means = self._with_means(covariates)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """The martingale residuals: each sample's events, less those expected."""
+        return self._residuals[np.argsort(self._order)]
+
+    def test(self, values: np.ndarray) -> ScoreTests:
+        """Test each column of complete values."""
+        centred, means = self._with_means(values)
+        weighted_terms = self._terms.T * self._expected
+        shared = weighted_terms @ centred - self._term_means.T @ means
+        of_terms = weighted_terms @ self._terms - self._term_means.T @ self._term_means
+        squares = self._expected @ np.square(centred)
+        information = squares - np.square(means).sum(axis=0) - (shared * np.linalg.solve(of_terms, shared)).sum(axis=0)
+        testable = information > 1e-10 * squares
+        return ScoreTests(*np.where(testable, [self._residuals @ centred, information], np.nan))
+
+    def _with_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Sort and centre the values, and give their weighted mean among those at risk at each event."""
+        centred = values[self._order] - values[0]
+        return centred, self._at_risk(self._weight * centred) / self._totals
+
+    def _at_risk(self, values: np.ndarray) -> np.ndarray:
+        sums = values.cumsum(axis=0)[self._last]
+        if self._left.any():
+            sums -= self._left * np.add.reduceat(values[self._events], self._first)[self._tie]
+        return sums
+
+
+def score_tests(values: np.ndarray, time: np.ndarray, event: np.ndarray, covariates: np.ndarray) -> ScoreTests:
+    """Test each gene on the samples that have its value. Raises `NoFiniteFitError` if the covariates have no fit."""
+    missing = np.isnan(values)
+    incomplete = missing.any(axis=0)
+    tests = np.full((2, values.shape[1]), np.nan)
+    model, complete = NullModel(time, event, covariates), np.flatnonzero(~incomplete)
+    for span in spans(len(complete), max(16, _BLOCK_VALUES // len(values))):
+        tests[:, complete[span]] = model.test(values[:, complete[span]])
+    alike: dict[bytes, list[int]] = {}
+    for gene in np.flatnonzero(incomplete):
+        alike.setdefault(missing[:, gene].tobytes(), []).append(int(gene))
+    for genes in alike.values():
+        rows = ~missing[:, genes[0]]
+        if event[rows].any():
+            terms = covariates[rows][:, ~redundant_terms(covariates[rows])] if covariates.size else covariates[rows]
+            try:
+                tests[:, genes] = NullModel(time[rows], event[rows], terms).test(values[np.ix_(rows, genes)])
+            except NoFiniteFitError:
+                continue
+    return ScoreTests(*tests)
