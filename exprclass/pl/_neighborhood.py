@@ -90,4 +90,5 @@ def _draw(ax: Axes, curves: xr.Dataset, color: str) -> None:
     ax.yaxis.set_minor_formatter(NullFormatter())
     ax.set_title(f"High in {literal(curves['group'].item(), 24)}", fontsize=10)
     found = f"{counted(int(curves['n_significant']), 'gene')}\nabove the 1% level\np = {float(curves['p_value']):.2g}"
+    found = "No p-value:\nsee the summary" if np.isnan(curves["p_value"]) else found
     ax.text(0.03, 0.98, found, transform=ax.transAxes, va="top", fontsize=8)

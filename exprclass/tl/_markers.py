@@ -18,7 +18,7 @@ from .._store.run import Run
 from ..models._recipe import RecipeLike
 from ._shared.design import read_design
 from ._shared.leaks import find_leaks
-from ._shared.marker_model import marker_model, read_covariates
+from ._shared.marker_model import Covariates, marker_model, read_covariates
 from ._shared.marker_outcomes import Classes, Outcome, Survival, Variable
 from ._shared.markers import FDR, MarkerTable, holding_without_level, store_markers
 
@@ -101,7 +101,9 @@ def markers(
     check_choice("trend", trend, ("auto", True, False))
     if (groupby is None) == (time is None and event is None) or (time is None) != (event is None):
         raise ValueError("Give either groupby=, or both time= and event=.")
-    names = list(dict.fromkeys([covariates] if isinstance(covariates, str) else () if covariates is None else covariates))
+    names = list(
+        dict.fromkeys([covariates] if isinstance(covariates, str) else () if covariates is None else covariates)
+    )
     rows = mask(adata, mask_obs, "mask_obs")
     adjusted = read_covariates(run, names, rows)
     if lacking := [name for name, values in adjusted.items() if pd.isna(values).all()]:
@@ -151,7 +153,7 @@ def markers(
     if not isinstance(outcome, Survival):
         table = table.rescaled(_log2_factor(run, data))
     table.attrs["classes"] = None if classes is None else data.groups.tolist()
-    summary = _summary(table, outcome, len(data.labels), names, leaks.withheld)
+    summary = _summary(table, outcome, len(data.labels), adjusted, leaks.withheld)
     method = "cox" if isinstance(outcome, Survival) else "moderated t"
     return store_markers(run, prepared, table, summary, method=method, reference=reference)
 
@@ -212,14 +214,15 @@ def _log2_factor(run: Run, data: Labelled) -> float:
     return 1.0
 
 
-def _summary(table: MarkerTable, outcome: Outcome, n_samples: int, names: list[str], withheld: str | None) -> str:
+def _summary(table: MarkerTable, outcome: Outcome, n_samples: int, covariates: Covariates, withheld: str | None) -> str:
     if isinstance(outcome, Classes):
         against = "" if outcome.reference is None else f" against {str(outcome.groups[outcome.reference])!r}"
         subject = f"{counted(len(table.groups), 'class', 'classes')}{against}"
     else:
         subject = f"{'survival' if isinstance(outcome, Survival) else 'a slope'} in obs[{table.groups[0]!r}]"
     scores = table.by_group["score"]
-    adjusted = f", adjusted for {listed(names)}" if names else ""
+    terms = [f"{name!r} (a slope)" if isinstance(each, np.ndarray) else repr(name) for name, each in covariates.items()]
+    adjusted = f", adjusted for {', '.join(terms)}" if terms else ""
     line = f"{counted(scores.shape[1], 'gene')} tested for {subject} on {n_samples:,} samples{adjusted}."
     if withheld:
         return f"{line}\n  No p-values: {withheld}."

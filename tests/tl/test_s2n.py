@@ -53,7 +53,8 @@ def test_exact_p_values_equal_an_enumeration(kind):
     bar = observed * (1 - 1e-6) - 1e-12
     assert result.attrs["exact"]
     np.testing.assert_allclose(result["p_value"], (null >= bar).mean(axis=0))
-    np.testing.assert_allclose(result["fdr"], stats.false_discovery_control(result["p_value"]))
+    pooled = [(null >= each).mean() for each in bar]
+    np.testing.assert_allclose(result["fdr"], np.maximum(stats.false_discovery_control(pooled), result["p_value"]))
     order = np.argsort(-observed)
     steps = [(null[:, order[place:]].max(axis=1) >= bar[gene]).mean() for place, gene in enumerate(order)]
     np.testing.assert_allclose(result["fwer"][order], np.maximum.accumulate(steps))
@@ -105,7 +106,7 @@ def test_strata_keep_a_batch_effect_from_passing_as_a_class():
     x = np.random.default_rng(0).normal(size=(40, 200)) + 3 * batch[:, None]
     adata = loops.annotated(x, np.repeat(list("ABAB"), [17, 3, 3, 17]))
     adata.obs["batch"] = batch
-    assert (run(adata, n_perms=200, rng=0)["p_value"] < 0.05).mean() > 0.9
+    assert (run(adata, n_perms=200, rng=0, strata=None, recipe=ec.Recipe())["p_value"] < 0.05).mean() > 0.9
     assert (run(adata, n_perms=200, rng=0, strata="batch")["p_value"] < 0.05).mean() < 0.1
 
 
@@ -135,8 +136,50 @@ def test_scanpy_reads_the_result():
         assert plot(adata, key="s2n", n_genes=3, dendrogram=False, show=False)
 
 
-@pytest.mark.parametrize(("n_perms", "too_few"), [(50, True), (2000, False)])
-def test_the_summary_says_when_too_few_permutations_limit_the_fdr(n_perms, too_few):
-    adata = ec.datasets.simulate(n_markers=3, effect=3)
-    ec.tl.s2n(adata, "group", n_perms=n_perms, rng=0)
-    assert ("raise n_perms" in ec.get.result(adata, "s2n").attrs["summary"]) == too_few
+def test_the_fdr_has_the_power_of_a_t_test_with_few_permutations():
+    adata = ec.datasets.simulate(40, 6000, n_markers=25, effect=1.5)
+    first = (adata.obs["group"] == "A").to_numpy()
+    by_t = stats.false_discovery_control(stats.ttest_ind(adata.X[first], adata.X[~first]).pvalue) <= 0.05
+    found = run(adata, n_perms=300, rng=0)["fdr"].values[:, 0] <= 0.05
+    assert by_t.sum() > 25
+    assert (found != by_t).sum() <= 4
+
+
+def test_genes_that_follow_the_strata_are_no_discoveries():
+    batch = np.repeat([0, 1], 20)
+    x = np.random.default_rng(0).normal(size=(40, 300))
+    x[:, :5] += 6 * batch[:, None]
+    adata = loops.annotated(x, np.repeat(list("ABAB"), [17, 3, 3, 17]))
+    adata.obs["batch"] = batch
+    assert (run(adata, n_perms=200, rng=0)["fdr"] > 0.05).all()
+
+
+class TestFoldChanges:
+    @pytest.fixture
+    def linear(self):
+        """Intensities in which the first gene is exactly 8 times as high in B."""
+        half = 2 ** ec.datasets.simulate(10, 200, effect=0).X * 10
+        x = np.vstack([half, half * np.r_[8, np.ones(199)]])
+        return loops.annotated(x, np.repeat(["A", "B"], 10))
+
+    def fold_change(self, adata):
+        ec.tl.s2n(adata, "group")
+        ours = ec.get.markers(adata, groups="B").set_index("gene").loc["g0", "log_fold_change"]
+        np.testing.assert_equal(adata.uns["s2n"]["logfoldchanges"]["B"][0], ours)
+        return ours
+
+    def test_of_linear_values_and_of_logs_that_came_as_such(self, linear):
+        assert self.fold_change(linear) == pytest.approx(3)
+        assert self.fold_change(loops.annotated(np.log2(linear.X), linear.obs["group"].values)) == pytest.approx(3)
+
+    @pytest.mark.parametrize("base", [2, 10])
+    def test_after_our_log(self, linear, base):
+        ec.pp.log(linear, base=base)
+        assert self.fold_change(linear) == pytest.approx(3)
+
+    def test_after_scanpys_log_but_not_after_its_z_scores(self, linear):
+        scanpy = pytest.importorskip("scanpy")
+        scanpy.pp.log1p(linear)
+        assert self.fold_change(linear) == pytest.approx(3, abs=0.01)
+        scanpy.pp.scale(linear)
+        assert np.isnan(self.fold_change(linear))

@@ -36,7 +36,7 @@ def marker_tests(
     p_value = permutations.p_value(own)
     stepped = np.maximum.accumulate(permutations.p_value(stepped)[:, ::-1], axis=1)[:, ::-1]
     # The observed labelling is one of the arrangements, as in each gene's own p-value.
-    pooled = (pooled + _n_reaching(observed, bars[1])) / (min(permutations.n, POOLED_PERMUTATIONS) + 1)
+    pooled = (pooled + _n_reaching(observed, bars[1])) / (_n_pooled(permutations) + 1)
     places = order.argsort(axis=1)
     fdr = false_discovery_rates(np.take_along_axis(pooled, places, axis=1) / observed.shape[1])
     # A gene that scores high under every labelling, as one that follows the strata does, is no discovery.
@@ -52,6 +52,11 @@ def false_discovery_rates(p_values: np.ndarray) -> np.ndarray:
         if (tested := ~np.isnan(row)).any():
             adjusted[tested] = false_discovery_control(row[tested])
     return rates
+
+
+def _n_pooled(permutations: Permutations) -> int:
+    """All arrangements come in order, so the first few are no random sample of them."""
+    return permutations.n if permutations.exact else min(permutations.n, POOLED_PERMUTATIONS)
 
 
 def _n_reaching(scores: np.ndarray, bars: np.ndarray) -> np.ndarray:
@@ -70,8 +75,8 @@ def _count_block(
     """Count for each gene the scores that reach its own: its own, the step-down maxima, and those of all genes."""
     scores, counts = scorer(permutations[span]), np.zeros((3, *order.shape), dtype=np.int32)
     _count(scores, order, bars, counts)
-    if span.start < POOLED_PERMUTATIONS:
-        counts[2] = _n_reaching(scores[: POOLED_PERMUTATIONS - span.start], bars[1])
+    if (n_left := _n_pooled(permutations) - span.start) > 0:
+        counts[2] = _n_reaching(scores[:n_left], bars[1])
     return counts
 
 

@@ -149,6 +149,9 @@ def _with_strata(
         adjustable = not permutes and shared_variance(strata, labels) < _MOST_SHARED
         if not adjustable and log_arrangements(labels, strata, design.units) < log(FEWEST_ARRANGEMENTS - 0.5):
             run.notes.append(f"class and batch cannot be told apart: obs[{name!r}] {alone}, and the test ignores it")
+            if design.strata is None:
+                # Strata of a lesser column would cost power, and the result could still be this one's effect.
+                break
             continue
         design = replace(design, strata=strata, strata_names=(*design.strata_names, name))
         treated = " Labels are permuted within it (strata=None turns that off)." if permutes else ""

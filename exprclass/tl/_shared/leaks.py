@@ -10,9 +10,11 @@ from ..._core.design.picking import association
 from ..._core.design.preview import preview
 from ..._core.matrix import Matrix
 from ..._core.messages import counted
+from ..._core.normalize.scale import Scale
 from ..._store.expression import Expression
 from ..._store.inputs import categories, stored_values
 from ..._store.run import Run
+from ...models._recipe import Recipe
 from .design import confounded_batches
 from .design_columns import batch_names, corrections
 from .leak_records import clustering_behind, picked_by, tells_classes
@@ -120,7 +122,7 @@ class _Check:
         return Leaks((note,), None if self.allow_leak else reason)
 
     def picked_genes(self, n_chosen: int | None, fixed_genes: bool) -> Leaks:
-        genes = self.data.x.genes
+        genes = self.data.chosen_genes
         these = f"these {counted(len(genes), 'gene')}" if len(genes) > 1 else "the values of this gene"
         all_genes = "Pass all genes" + (", and let n_genes= choose inside each fold" if self.predicts else "")
         sources = dict(picked_by(self.run, genes))
@@ -150,7 +152,7 @@ class _Check:
         return Leaks()
 
     def _look_picked(self, n_chosen: int | None) -> bool:
-        is_panel = self.data.x.shape[1] <= max(_PANEL_GENES, 2 * (n_chosen or 0))
+        is_panel = len(self.data.chosen_genes) <= max(_PANEL_GENES, 2 * (n_chosen or 0))
         for values, outcome in self._views():
             found = association(values, outcome)
             if found.piled_up or (found.none_unrelated and self.predicts):
@@ -161,10 +163,14 @@ class _Check:
 
     def _views(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the values on each scale, and in each set of samples, on which genes may have been picked."""
-        seen, own = preview(self.data.x), self.train & self.tested
-        everyone = self.train | self.tested
+        x, genes = self.data.x, self.data.chosen_genes
+        seen = preview(x if len(genes) == x.shape[1] else x.take(columns=x.genes.isin(genes)))
+        scales = [seen.values] if seen.logs is seen.values else list(seen)
+        if self.data.scale.is_counts and preview(x).logs.size:
+            scales.append(seen.logs - preview(x).logs.mean(axis=1, keepdims=True))
+        own, everyone = self.train & self.tested, self.train | self.tested
         for rows in [everyone] if (own == everyone).all() or not own.any() else [everyone, own]:
-            for values in [seen.values] if seen.logs is seen.values else seen:
+            for values in scales:
                 yield (values, self.outcome) if rows.all() else (values[rows], self.outcome[rows])
 
     def _batch_removed_within_classes(self) -> str | None:
@@ -198,7 +204,7 @@ def check_leaks(run: Run, genes, tested, model) -> list[str]:  # type: ignore[no
     """Serve the callers that have not moved to `find_leaks`."""
     x = Matrix.of(np.zeros((run.adata.n_obs, len(genes))), run.adata.obs_names, genes)
     data = Expression.__new__(Expression)
-    vars(data).update(x=x, rows=np.ones(run.adata.n_obs, dtype=bool))
+    vars(data).update(x=x, recipe=Recipe(), scale=Scale("logs"), rows=np.ones(run.adata.n_obs, dtype=bool))
     count = getattr(model, "n_genes", None)
     labels = categories(run.adata, run.params["groupby"]).codes.astype(int)
     allow = bool(run.params.get("allow_leak"))

@@ -18,6 +18,8 @@ from ..._store.run import Run
 from .design import Design
 from .design_columns import batch_names, patient_names
 
+Covariates = dict[str, np.ndarray | pd.Categorical]
+
 
 @dataclass(frozen=True, eq=False)
 class MarkerModel:
@@ -35,7 +37,7 @@ class MarkerModel:
         return x if self.cells is None else Matrix.of(_cell_means(x.dense(copies=3), self.cells), genes=x.genes)
 
 
-def read_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray | pd.Categorical]:
+def read_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> Covariates:
     """Read each covariate, along all samples, as numbers or as levels. Numbered patients and batches are levels."""
     outcome = [run.params.get(name) for name in ("groupby", "time", "event")]
     if own := [name for name in names if name in outcome]:
@@ -54,7 +56,7 @@ def marker_model(
     rows: np.ndarray,
     outcome: np.ndarray,
     tested_terms: np.ndarray | None,
-    covariates: dict[str, np.ndarray | pd.Categorical],
+    covariates: Covariates,
     design: Design,
     classes: np.ndarray | None = None,
 ) -> MarkerModel:
@@ -67,7 +69,9 @@ def marker_model(
     cells = _cells(run, design.units, classes, list(terms.values()))
     if cells is not None:
         outcome = _cell_means(outcome, cells)
-        terms, batches = ({name: _cell_means(part, cells) for name, part in parts.items()} for parts in (terms, batches))
+        terms, batches = (
+            {name: _cell_means(part, cells) for name, part in parts.items()} for parts in (terms, batches)
+        )
     tested = outcome[:, :0] if tested_terms is None else outcome[:, tested_terms]
     nuisance = np.ones((len(outcome), 1))
 
@@ -117,7 +121,9 @@ def _terms(values: np.ndarray | pd.Categorical) -> np.ndarray:
     return (values.codes[:, None] == np.unique(values.codes)[1:]).astype(float)
 
 
-def _cells(run: Run, units: np.ndarray | None, classes: np.ndarray | None, terms: list[np.ndarray]) -> np.ndarray | None:
+def _cells(
+    run: Run, units: np.ndarray | None, classes: np.ndarray | None, terms: list[np.ndarray]
+) -> np.ndarray | None:
     """Number the sets of samples that are averaged: one patient's, in one class. Not if a covariate is the patient."""
     if units is None:
         return None
