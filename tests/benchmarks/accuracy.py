@@ -125,7 +125,7 @@ def accuracy_table(tasks, ours):
     accuracy = by_task.xs("accuracy", axis=1, level=1).combine_first(tasks.filter(TITLES))
     regret = accuracy.rsub(accuracy.max(axis=1), axis=0)
     parts = [slice(None), tasks.index[tasks["kind"] == "other"], tasks.index[tasks.index < "n"]]
-    yield "| Method | All 50 tasks | The 15 others | The 26 not designed on | Worst regret | Log loss | Balanced log loss |"
+    yield "| Method | All 50 tasks | The 15 others | The 26 kept out | Worst regret | Log loss | Balanced log loss |"
     yield "|---|--:|--:|--:|--:|--:|--:|"
     for name, title in TITLES.items():
         cells = [f"{accuracy.loc[part, name].mean():.1f}" for part in parts] + [f"{regret[name].max():.1f}"]

@@ -3,7 +3,6 @@
 Each takes values, class numbers and fold numbers, and gives cross-validated probabilities for equal priors.
 """
 
-import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestCentroid

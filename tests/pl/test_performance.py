@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_curve
 
 import exprclass as ec
 
@@ -72,3 +74,51 @@ def test_the_confusion_title_scores_only_the_models_classes():
     assert (
         ec.pl.confusion(adata).get_title() == f"Held out: {n}/{n} called, 0 wrong\n(and 20 of classes not in the model)"
     )
+
+
+@pytest.fixture(scope="module")
+def two_models():
+    adata = ec.datasets.simulate(90, 120, effect=0.5)
+    for key, n_genes in {r"$\bad$": 3, "all": None}.items():
+        ec.tl.classify(adata, "group", n_genes=n_genes, train="train", cv=5, n_perms=0, rng=0, key_added=key)
+    ec.tl.compare(adata, [r"$\bad$", "all"])
+    return adata
+
+
+def of_role(adata, key, role):
+    result = ec.get.result(adata, key)
+    return result.isel(sample=(result["role"] == role).values)
+
+
+@pytest.mark.parametrize("role", ["cv", "held_out"])
+def test_roc_draws_scikit_learns_curve_for_each_class(adata, role):
+    own, curves = of_role(adata, "vote", role), drawn(ec.pl.roc(adata, "vote", role=role)).lines[1::2]
+    for group, line in zip(own["group"].values, curves, strict=True):
+        expected = roc_curve(own["truth"] == group, own["decision"].sel(group=group).round(9), drop_intermediate=False)
+        np.testing.assert_allclose(line.get_data(), expected[:2])
+
+
+def test_calibration_draws_scikit_learns_bins(two_models):
+    own = of_role(two_models, "all", "cv")
+    observed, stated = calibration_curve(own["truth"] == "A", own["probability"][:, 0], n_bins=4, strategy="quantile")
+    ax = drawn(ec.pl.calibration(two_models, ["all", r"$\bad$"], positive="A", role="cv", n_bins=4))
+    np.testing.assert_allclose(ax.lines[1].get_data(), [stated, observed])
+
+
+def test_compare_draws_the_stored_limits(two_models):
+    result, (limits, dots) = ec.get.result(two_models, "compare"), drawn(ec.pl.compare(two_models)).collections
+    np.testing.assert_allclose(dots.get_offsets()[:, 0], result["auc"])
+    np.testing.assert_allclose(np.array(limits.get_segments())[..., 0].T, [result["auc_lower"], result["auc_upper"]])
+
+
+def test_a_caveat_reaches_the_tables_and_every_plot():
+    adata = ec.datasets.simulate(40, 200, effect=0)
+    ec.tl.s2n(adata, "group")
+    adata = adata[:, ec.get.markers(adata, "s2n", n_genes=10)["gene"]].copy()
+    for key in ("vote", "ridge"):
+        ec.tl.classify(adata, "group", key, n_genes=4, cv=5, n_perms=0, rng=0, allow_leak=True, key_added=key)
+    ec.tl.sweep(adata, "group", ["vote"], [4], cv=3, rng=0, allow_leak=True)
+    ec.tl.compare(adata, ["vote", "ridge"])
+    assert "optimistic" in ec.get.performance(adata).to_csv()
+    for plot in (ec.pl.confusion, ec.pl.call_rate, ec.pl.sweep, ec.pl.roc, ec.pl.calibration, ec.pl.compare):
+        assert "optimistic" in drawn(plot(adata)).texts[0].get_text()

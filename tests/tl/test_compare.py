@@ -1,0 +1,123 @@
+import re
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn import metrics
+
+import exprclass as ec
+
+KEYS = ["few", "all"]
+
+
+def fitted(adata, keys=KEYS, **options):
+    for key, n_genes in zip(keys, (2, None, 10), strict=False):
+        ec.tl.classify(adata, "group", n_genes=n_genes, key_added=key, **{"cv": 5, "n_perms": 0, "rng": 0} | options)
+    return adata
+
+
+@pytest.fixture(scope="module")
+def adata():
+    return fitted(ec.datasets.simulate(120, 150, effect=0.55), [*KEYS, "ten"], train="train")
+
+
+def compared(adata, keys=KEYS, **options):
+    return ec.get.result(ec.tl.compare(adata, keys, copy=True, **options), "compare")
+
+
+def predictions(adata, key, role):
+    result = ec.get.result(adata, key)
+    own = result.isel(sample=(result["role"] == role).values)
+    return own["truth"].values == "B", own["decision"].values[:, 1], own["probability"].values[:, 1]
+
+
+def test_held_out_limits_and_test_equal_procs(adata, rscript):
+    (truth, first, _), (_, second, _) = (predictions(adata, key, "held_out") for key in KEYS)
+    code = """
+        v <- lapply(strsplit(commandArgs(TRUE), ","), as.numeric)
+        curves <- lapply(v[2:3], function(score) roc(v[[1]], score, direction = "<", quiet = TRUE))
+        cat(format(c(sapply(curves, ci.auc), roc.test(curves[[1]], curves[[2]])$p.value), digits = 15))
+    """
+    vectors = [",".join(map(str, values.astype(float))) for values in (truth, first, second)]
+    *limits, p_value = map(float, rscript(code, *vectors, packages=["pROC"]).split())
+    result, names = compared(adata), ["auc_lower", "auc", "auc_upper"]
+    np.testing.assert_allclose(result[names].to_dataframe().to_numpy().ravel(), limits)
+    assert result["p_value"].item() == pytest.approx(p_value)
+    assert ec.get.performance(adata, "few").loc["held_out", names].tolist() == pytest.approx(limits[:3])
+
+
+def test_the_cross_validated_test_is_nadeau_and_bengios(adata):
+    (truth, _, first), (_, _, second) = (predictions(adata, key, "cv") for key in KEYS)
+    gains = (second - truth) ** 2 - (first - truth) ** 2
+    error = np.sqrt(gains.var(ddof=1) * (1 / len(gains) + 1 / (0.8 * len(gains))))
+    result = compared(adata, role="cv", metric="brier_score")
+    assert result["difference"].item() == pytest.approx(gains.mean())
+    assert result["difference_upper"].item() == pytest.approx(gains.mean() + norm.ppf(0.975) * error)
+    assert result["p_value"].item() == pytest.approx(2 * norm.sf(abs(gains.mean()) / error))
+
+
+@pytest.mark.parametrize("role", ["cv", "held_out"])
+def test_the_metrics_equal_scikit_learns_here_and_in_performance(adata, role):
+    truth, decision, probability = predictions(adata, "all", role)
+    expected = {
+        "auc": metrics.roc_auc_score(truth, decision),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, decision > 0),
+        "log_loss": metrics.log_loss(truth, probability),
+        "brier_score": metrics.brier_score_loss(truth, probability),
+    }
+    result = compared(adata, role=role).sel(result="all")
+    assert {name: result[name].item() for name in expected} == pytest.approx(expected)
+    assert ec.get.performance(adata, "all").loc[role, list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_several_pairs_are_adjusted_by_holms_rule_and_survive_a_file(adata, tmp_path):
+    ec.write(ec.tl.compare(adata, [*KEYS, "ten"], copy=True), tmp_path / "study.h5ad")
+    result = ec.get.result(ec.read(tmp_path / "study.h5ad"), "compare")
+    assert result["pair"].values.tolist() == ["all - few", "ten - few", "ten - all"]
+    expected = np.maximum.accumulate(np.sort(result["p_value"]) * [3, 2, 1]).clip(max=1)
+    np.testing.assert_allclose(np.sort(result["p_adjusted"]), expected)
+
+
+def test_a_model_does_not_differ_from_itself_with_its_classes_in_another_order(adata):
+    both = fitted(adata.copy(), ["turned"], train="train", groups=["B", "A"])
+    assert compared(both, ["few", "turned"])["difference"].item() == pytest.approx(0)
+    assert compared(both, ["few", "turned"])["p_value"].item() == 1
+
+
+def test_copies_of_a_patient_do_not_narrow_the_limits():
+    once = ec.datasets.simulate(40, 60, effect=0.5)
+    once.obs["patient"] = once.obs_names
+    four = once[np.repeat(np.arange(40), 4)].copy()
+    four.obs_names = [f"s{number}" for number in range(160)]
+    results = [compared(fitted(each, cv_groups="patient")) for each in (once, four)]
+    single, repeated = ((result["auc"] - result["auc_lower"]).mean().item() for result in results)
+    assert repeated > 0.75 * single
+
+
+def test_other_folds_are_refused_with_advice_that_works():
+    adata = fitted(ec.datasets.simulate(40, 60), rng=None, cv="auto")
+    with pytest.raises(ValueError, match="different folds") as refusal:
+        ec.tl.compare(adata, KEYS)
+    assert "compare" not in adata.uns
+    cv, rng = map(int, re.search(r"Run 'all' again with cv=(\d+), rng=(\d+)", str(refusal.value)).groups())
+    ec.tl.classify(adata, "group", "svm", cv=cv, rng=rng, n_perms=0, key_added="all")
+    assert compared(adata).attrs["n_included"] == 40
+
+
+def test_what_cannot_be_compared_is_named(adata):
+    adata = fitted(adata.copy(), ["everyone"])
+    adata.obs["other"] = np.roll(adata.obs["group"], 1)
+    ec.tl.classify(adata, "other", train="train", cv=5, n_perms=0, key_added="shifted")
+    ec.tl.s2n(adata, "group")
+    for keys, options, message in [
+        ("few", {}, "at least two results"),
+        (["few", "few"], {}, "each once"),
+        (["few", "everyone"], {}, "not tested on the same samples"),
+        (["few", "everyone"], {"role": "held_out"}, "No sample of 'everyone'"),
+        (["few", "shifted"], {}, "different outcomes"),
+        (["few", "s2n"], {}, r"comes from tl\.s2n"),
+        (KEYS, {"metric": "concordance"}, "not one of 'auc'"),
+        (KEYS, {"key_added": "few"}, "would replace"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ec.tl.compare(adata, keys, **options)
