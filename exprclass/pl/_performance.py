@@ -149,10 +149,11 @@ def sweep(
 
 @documented
 def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw the accuracy of the calls against the share of samples called, as the minimum strength falls.
+    """Draw the accuracy of the calls against the share of samples called, as the threshold falls.
 
-    There is a line for each result and role, and a dot at the result's own `min_strength`. A threshold that is read
-    off a curve will do less well on new samples than it does there.
+    There is a line for each result and role, and a dot at the result's own threshold: on the probability for a model
+    with `max_error`, and otherwise on the strength. A threshold that is read off a curve
+    will do less well on new samples than it does there.
 
     Parameters
     ----------
@@ -174,11 +175,12 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
     ax, entries = axes_with_caveats(ax, (6.2, 3.6), results), []
     for (name, result), color in zip(results.items(), palette(len(results)), strict=True):
         truth, winner = (class_numbers(result, variable) for variable in ("truth", "winner"))
+        confidence = result["balanced_probability" if "min_probability" in result else "strength"].values
         # A sample that a check refused stays uncalled at any threshold.
-        strength = np.where(np.isin(result["reason"].values, ("", "weak")), result["strength"].values, np.nan)
+        confidence = np.where(np.isin(result["reason"].values, ("", "weak")), confidence, np.nan)
         for role, metrics in scored[name].items():
             known = (result["role"].values == role) & (truth >= 0)
-            points = accuracy_by_call_rate((winner == truth)[known], strength[known])
+            points = accuracy_by_call_rate((winner == truth)[known], confidence[known])
             (line,) = ax.plot(*points, color=color, linestyle="--" if role == "held_out" else "-")
             ax.plot(metrics["call_rate"], metrics["accuracy_called"], "o", color=color)
             entries.append((f"{name}, {ROLE_TITLES[role].lower()}", line))
@@ -187,5 +189,5 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
     ax.set_ylim(bottom, 1 + 0.04 * (1 - bottom))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
-    legend(ax, [*entries, ("at min_strength", marker())])
+    legend(ax, [*entries, ("as called", marker())])
     return ax

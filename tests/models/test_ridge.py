@@ -128,3 +128,28 @@ def test_sparse_values_give_the_dense_result():
     x[x < 8] = 0
     decision = ec.models.Ridge().fit(sparse.csr_array(x), y).decision_function(sparse.csr_array(x))
     np.testing.assert_allclose(decision, ec.models.Ridge().fit(x, y).decision_function(x), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_genes", [None, 5])
+def test_it_keeps_the_contract_of_a_model(n_genes):
+    ec.models.check_model(ec.models.Ridge(n_genes))
+
+
+def test_a_sweep_equals_each_count_alone():
+    x, y = study(40, 100, 3)
+    matrix, train, counts = Matrix.of(x), np.arange(40)[None] >= 6, [2, 7, 40]
+    sets, queries = TrainingSets(y[None], train, 3), Queries(*np.nonzero(~train))
+    swept = ec.models.Ridge()._sweep(Prepared(matrix, matrix), sets, queries, 1, counts).decision[0]
+    alone = [ec.models.Ridge(count).fit(x[6:], y[6:]).decision_function(x[:6]) for count in counts]
+    np.testing.assert_allclose(swept, np.stack(alone, axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_genes", [None, 0])
+def test_the_fit_on_a_training_set_decides_as_its_fold_does_with_missing_covariates(n_genes):
+    x, y = study(40, 60, 3)
+    covariates, train = 50 + x[:, :2] * 10, np.arange(40) >= 6
+    covariates[[1, 20], 0] = np.nan
+    matrix = Matrix.of(x[train])
+    model = ec.models.Ridge(n_genes)._fitted(Prepared(matrix, matrix, covariates=covariates[train]), y[train], 3)
+    expected = validated(ec.models.Ridge(n_genes), x, y[None], train[None], covariates=covariates)[0]
+    np.testing.assert_allclose(model._decide(Matrix.of(x[:6]), covariates[:6]).decision, expected, atol=1e-9)

@@ -1,5 +1,6 @@
 import re
 
+import anndata
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -87,8 +88,7 @@ def test_a_model_does_not_differ_from_itself_with_its_classes_in_another_order(a
 def test_copies_of_a_patient_do_not_narrow_the_limits():
     once = ec.datasets.simulate(40, 60, effect=0.5)
     once.obs["patient"] = once.obs_names
-    four = once[np.repeat(np.arange(40), 4)].copy()
-    four.obs_names = [f"s{number}" for number in range(160)]
+    four = anndata.concat([once] * 4, index_unique="-")
     results = [compared(fitted(each, cv_groups="patient")) for each in (once, four)]
     single, repeated = ((result["auc"] - result["auc_lower"]).mean().item() for result in results)
     assert repeated > 0.75 * single
@@ -114,7 +114,7 @@ def test_what_cannot_be_compared_is_named(adata):
         (["few", "few"], {}, "each once"),
         (["few", "everyone"], {}, "not tested on the same samples"),
         (["few", "everyone"], {"role": "held_out"}, "No sample of 'everyone'"),
-        (["few", "shifted"], {}, "different outcomes"),
+        (["few", "shifted"], {"role": "cv"}, "different outcomes"),
         (["few", "s2n"], {}, r"comes from tl\.s2n"),
         (KEYS, {"metric": "concordance"}, "not one of 'auc'"),
         (KEYS, {"key_added": "few"}, "would replace"),

@@ -5,6 +5,7 @@ count equally, y is 1 in a class and -1 outside, and the terms U (an intercept a
 The unit is the samples' mean squared length after U is regressed out, so that one penalty suits any number of genes.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,31 +73,41 @@ def gene_scale(variance: np.ndarray) -> np.ndarray:
     return np.where(varies, sd + np.median(sd[varies]), np.inf) if varies.any() else np.full(len(sd), np.inf)
 
 
-def fit_ridge(z: Standardized, problems: Problems, n_genes: int | None) -> Fit:
-    """Fit the average over sets of genes or, given `n_genes`, one model on that many. The labellings share Z Z'."""
+def fit_ridge(z: Standardized, problems: Problems, counts: Sequence[int | None]) -> Iterator[Fit]:
+    """Yield a fit for each count: for None the average over sets of genes, and otherwise one on that many genes.
+
+    The labellings share Z Z', and the counts share the fit on all genes.
+    """
     n_problems = problems.residuals.shape[1]
     sums = z.combine(np.concatenate([problems.residuals, problems.basis], axis=1) * problems.root_weights[:, None])
     differences, gene_coordinates = sums[:, :n_problems], sums[:, n_problems:]
-    weights = np.zeros_like(differences) if n_genes == 0 else _ridge(z, problems, PENALTY_ALL_GENES)
-    for labelling, own in enumerate(weights if n_genes != 0 else ()):
-        if n_genes is None:
-            gene_sets = _gene_sets(own, differences[labelling])
-        else:
-            gene_sets = [_leading(_ranked(own * differences[labelling], n_genes), n_genes)]
-            own.fill(0)
-        one = problems.one(labelling)
-        for genes in gene_sets:
-            own[:, genes] += _ridge(z.subset(genes), one, PENALTY_CHOSEN_GENES)[0]
-        own /= len(gene_sets) + (n_genes is None)
-    return Fit(weights, (problems.explained - weights @ _transposed(gene_coordinates)) @ problems.to_terms)
+    on_all_genes = _ridge(z, problems, PENALTY_ALL_GENES)
+    for count in counts:
+        weights = on_all_genes.copy() if count is None else np.zeros_like(on_all_genes)
+        for labelling, own in enumerate(weights):
+            evidence, one = (on_all_genes[labelling], differences[labelling]), problems.one(labelling)
+            gene_sets = _gene_sets(*evidence) if count is None else _signature(*evidence, count)
+            for genes in gene_sets:
+                own[:, genes] += _ridge(z.subset(genes), one, PENALTY_CHOSEN_GENES)[0]
+            if count is None:
+                own /= 1 + len(gene_sets)
+        yield Fit(weights, (problems.explained - weights @ _transposed(gene_coordinates)) @ problems.to_terms)
 
 
 def _gene_sets(weights: np.ndarray, differences: np.ndarray) -> list[np.ndarray]:
     classes_a_problem = 2 if len(weights) == 1 else 1
     by_weight = _ranked(weights, max(GENES_BY_WEIGHT) * classes_a_problem)
     by_difference = _ranked(differences, GENES_BY_DIFFERENCE * classes_a_problem)
-    gene_sets = [np.unique(by_weight[:, : count * classes_a_problem]) for count in GENES_BY_WEIGHT]
-    return [*gene_sets, np.unique(by_difference)]
+    gene_sets = [*(by_weight[:, : count * classes_a_problem] for count in GENES_BY_WEIGHT), by_difference]
+    return [genes[0] if len(genes) == 1 else np.flatnonzero(np.bincount(genes.ravel())) for genes in gene_sets]
+
+
+def _signature(weights: np.ndarray, differences: np.ndarray, count: int) -> list[np.ndarray]:
+    """Let the problems take turns to name their next gene, until there are `count` different ones."""
+    if not count:
+        return []
+    turns = _ranked(weights * differences, count).T.ravel()
+    return [turns[np.sort(np.unique(turns, return_index=True)[1])[:count]]]
 
 
 def _ranked(scores: np.ndarray, count: int) -> np.ndarray:
@@ -110,12 +121,6 @@ def _ranked(scores: np.ndarray, count: int) -> np.ndarray:
         candidates = np.flatnonzero(sizes >= np.partition(sizes, last)[last])
         ranked.append(candidates[np.argsort(-sizes[candidates], kind="stable")[:count]])
     return np.array(ranked)
-
-
-def _leading(ranked: np.ndarray, count: int) -> np.ndarray:
-    """Let the problems take turns to name their next gene, until there are `count` different ones."""
-    turns = ranked.T.ravel()
-    return turns[np.sort(np.unique(turns, return_index=True)[1])[:count]]
 
 
 def _ridge(z: Standardized, problems: Problems, penalty: float) -> np.ndarray:

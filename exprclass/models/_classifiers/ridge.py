@@ -1,11 +1,11 @@
 """The default classifier: ridge regression on the classes, averaged over sets of genes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
 from ..._core.kernel.ridge import GENES_BY_WEIGHT, Problems, fit_ridge, gene_scale
 from ..._core.kernel.set_moments import set_moments
@@ -18,6 +18,7 @@ from ..._core.parallel import map_blocks, one_blas_thread, spans
 from .._recipe import Prepared
 from .base import Decisions, Queries, StackedClassifier
 from .contract import GENE_COUNTS
+from .linear_form import LinearForm
 
 _STACK_VALUES = 2**21
 
@@ -86,10 +87,10 @@ class Ridge(StackedClassifier):
 
     def _fit(self, prepared: Prepared, labels: np.ndarray) -> None:
         covariates, everyone = prepared.covariates, np.ones(len(labels), dtype=bool)
-        z = _standardized(self._held(prepared), everyone, None)
+        z = _standardized(_held(prepared, [self.n_genes]), everyone, None)
         terms, covariate_mean, covariate_scale = _terms(covariates, everyone)
         with one_blas_thread():
-            fit = fit_ridge(z, Problems.of(labels[None], self.n_groups_, terms), self.n_genes)
+            (fit,) = fit_ridge(z, Problems.of(labels[None], self.n_groups_, terms), [self.n_genes])
         weights, term_weights = (_by_class(values[0], axis=0) for values in fit)
         self.markers_ = np.flatnonzero(weights.any(axis=0))
         self.weights_ = weights[:, self.markers_]
@@ -98,79 +99,88 @@ class Ridge(StackedClassifier):
         self.covariate_weights_ = None if covariates is None else term_weights[:, 1:] / covariate_scale
         self.covariate_mean_ = None if covariates is None else covariate_mean
 
-    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
-        decision = np.tile(self.intercepts_, (x.shape[0], 1))
-        if len(self.markers_):
-            decision += np.concatenate(list(x.take(columns=self.markers_).each(self._from_genes)))
+    def linear_form(self) -> LinearForm:
+        """Give the weights for each unit of the genes and covariates."""
+        intercepts = self.intercepts_
         if self.covariate_weights_ is not None:
-            if covariates is None:
-                raise ValueError("This model was fitted with covariates. Apply it with tl.predict, which reads them.")
-            decision += np.nan_to_num(covariates - self.covariate_mean_) @ self.covariate_weights_.T
-        return Decisions(decision)
+            intercepts = intercepts - self.covariate_weights_ @ self.covariate_mean_
+        weights = self.weights_ / self.scale_
+        return LinearForm(
+            self.markers_,
+            weights,
+            self.mean_,
+            intercepts,
+            scales=self.scale_,
+            covariate_weights=self.covariate_weights_,
+        )
 
-    def _from_genes(self, block: np.ndarray, _: slice) -> np.ndarray:
-        scaled = np.ascontiguousarray((block - self.mean_) / self.scale_)
-        missing = np.isnan(scaled)
-        scaled[missing] = 0
-        # einsum sums each row in one order, however many rows there are; BLAS does not.
-        decision = np.einsum("sg,cg->sc", scaled, np.ascontiguousarray(self.weights_))
-        return np.where(missing.all(axis=1, keepdims=True), np.nan, decision)
+    def _decide(self, x: Matrix, covariates: np.ndarray | None = None) -> Decisions:
+        form = self.linear_form()
+        if self.covariate_mean_ is None:
+            known = None
+        elif covariates is None:
+            raise ValueError("This model was fitted with covariates. Apply it with tl.predict, which reads them.")
+        else:
+            known = np.where(np.isnan(covariates), self.covariate_mean_, covariates)
+        if not len(form.genes):
+            return Decisions(form.decide(np.empty((x.shape[0], 0)), known))
+        used = x.take(columns=form.genes)
+        parts = used.each(lambda block, rows: form.decide(block, None if known is None else known[rows]))
+        return Decisions(np.concatenate(list(parts)))
 
     def _validate(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, details: bool
     ) -> Decisions:
-        decide = partial(self._decide_fold, self._held(prepared), prepared, sets, queries)
+        return self._sweep(prepared, sets, queries, n_jobs, [self.n_genes])[:, :, 0]
+
+    def _sweep(
+        self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, counts: Sequence[int | None]
+    ) -> Decisions:
+        decide = partial(_decide_fold, _held(prepared, counts), prepared, sets, queries, counts)
         return Decisions(np.concatenate(list(map_blocks(decide, range(len(sets.train)), n_jobs, "Folds")), axis=1))
-
-    def _decide_fold(
-        self, x: Matrix, prepared: Prepared, sets: TrainingSets, queries: Queries, fold: int
-    ) -> np.ndarray:
-        """Give decision values (labelling, test sample, class)."""
-        train, test = sets.train[fold], queries.sample[queries.fold == fold]
-        if not len(test):
-            return np.empty((len(sets.labels), 0, sets.n_groups))
-        z = _standardized(x, train, None if prepared.usable is None else prepared.usable[fold])
-        tested = replace(z, rows=_stored(x)[1][test])
-        terms = _terms(prepared.covariates, train)[0]
-        values_a_labelling = max(min(z.shape) ** 2, (sets.n_groups + terms.shape[1]) * max(z.shape))
-        parts = []
-        for span in spans(len(sets.labels), _STACK_VALUES // values_a_labelling):
-            fit = fit_ridge(z, Problems.of(sets.labels[span][:, train], sets.n_groups, terms[train]), self.n_genes)
-            decision = tested.project(fit.genes) + fit.terms @ terms[test].T
-            if z.has_missing:
-                used = fit.genes.any(axis=1)
-                blank = used.any(axis=1, keepdims=True) & ~tested.measured(used)
-                decision = np.where(blank[:, None], np.nan, decision)
-            parts.append(_by_class(decision, axis=1).swapaxes(1, 2))
-        return np.concatenate(parts)
-
-    def _held(self, prepared: Prepared) -> Matrix:
-        """Check `n_genes`, and give the values in memory, since every training set reads them several times."""
-        x = prepared.values
-        if self.n_genes is not None and check_count("n_genes", self.n_genes, 0) > prepared.n_usable:
-            raise ValueError(
-                f"n_genes={self.n_genes:,} asks for more genes than exist: there are {prepared.n_usable:,} "
-                f"(n_features={prepared.n_usable}) after any mask and filter. Lower n_genes."
-            )
-        if self.n_genes == 0:
-            if prepared.covariates is None:
-                raise ValueError("n_genes=0 leaves nothing to predict from. Give covariates= too, or raise n_genes.")
-            return Matrix.of(np.zeros((x.shape[0], 1)))
-        return x if x.in_memory else Matrix(x.dense(), x.samples, x.genes)
 
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         chosen = min(n_genes, sum(GENES_BY_WEIGHT) * n_groups)
         return n_folds * (1e-3 + n_samples * (n_genes + chosen) * (2e-9 + 2e-11 * min(n_samples, n_genes)))
 
-    def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
-        """List each gene once, heaviest first, under the class that a high value of it speaks for most."""
-        table = {
-            "gene": genes[self.markers_],
-            "group": groups[self.weights_.argmax(axis=0)],
-            "weight": self.weights_.max(axis=0),
-        }
-        order = np.argsort(-np.abs(self.weights_).max(axis=0), kind="stable")
-        return pd.DataFrame(table).iloc[order].reset_index(drop=True)
+
+def _held(prepared: Prepared, counts: Sequence[int | None]) -> Matrix:
+    """Check the gene counts, and give the values in memory, since every training set reads them several times."""
+    x = prepared.values
+    for count in counts:
+        if count is not None and check_count("n_genes", count, 0) > prepared.n_usable:
+            raise ValueError(
+                f"n_genes={count:,} asks for more genes than exist: there are {prepared.n_usable:,} "
+                f"(n_features={prepared.n_usable}) after any mask and filter. Lower n_genes."
+            )
+    if 0 in counts and prepared.covariates is None:
+        raise ValueError("n_genes=0 leaves nothing to predict from. Give covariates= too, or raise n_genes.")
+    if set(counts) == {0}:
+        return Matrix.of(np.zeros((x.shape[0], 1)))
+    return x if x.in_memory else Matrix(x.dense(), x.samples, x.genes)
+
+
+def _decide_fold(
+    x: Matrix, prepared: Prepared, sets: TrainingSets, queries: Queries, counts: Sequence[int | None], fold: int
+) -> np.ndarray:
+    """Give decision values (labelling, test sample, count, class)."""
+    train, test = sets.train[fold], queries.sample[queries.fold == fold]
+    decisions = np.empty((len(sets.labels), len(test), len(counts), sets.n_groups))
+    if not len(test):
+        return decisions
+    z = _standardized(x, train, None if prepared.usable is None or set(counts) == {0} else prepared.usable[fold])
+    tested, terms = replace(z, rows=_stored(x)[1][test]), _terms(prepared.covariates, train)[0]
+    values_a_labelling = max(min(z.shape) ** 2, (sets.n_groups + terms.shape[1]) * max(z.shape))
+    for span in spans(len(sets.labels), _STACK_VALUES // values_a_labelling):
+        problems = Problems.of(sets.labels[span][:, train], sets.n_groups, terms[train])
+        for place, fit in enumerate(fit_ridge(z, problems, counts)):
+            decision = tested.project(fit.genes) + fit.terms @ terms[test].T
+            if z.has_missing and prepared.covariates is None:
+                used = fit.genes.any(axis=1)
+                blank = used.any(axis=1, keepdims=True) & ~tested.measured(used)
+                decision = np.where(blank[:, None], np.nan, decision)
+            decisions[span, :, place] = _by_class(decision, axis=1).swapaxes(1, 2)
+    return decisions
 
 
 def _stored(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
