@@ -150,7 +150,7 @@ class TestPickedGenes:
         ec.tl.s2n(adata, "diagnosis")
         spread = np.asarray(adata.X).std(axis=0)
         for kept in (spread > 0, spread > np.median(spread), np.argsort(-spread)[:50], slice(0, 7000), slice(0, 30)):
-            assert "note" not in vote(adata[:, kept].copy(), "diagnosis").attrs
+            assert "note" not in vote(adata[:, kept].copy(), "diagnosis", strata=None).attrs
 
     def test_dropping_the_constant_genes_that_every_ranking_puts_last_passes(self):
         scanpy, adata = pytest.importorskip("scanpy"), noise()

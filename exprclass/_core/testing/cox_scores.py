@@ -6,6 +6,7 @@ import numpy as np
 
 from ..clinical.cox import NoFiniteFitError, fit_cox, redundant_terms
 from ..parallel import spans
+from .risk_sets import EfronSets
 
 _BLOCK_VALUES = 2**17
 
@@ -22,27 +23,17 @@ class NullModel:
 
     def __init__(self, time: np.ndarray, event: np.ndarray, covariates: np.ndarray) -> None:
         risk = fit_cox(time, event, covariates).risk if covariates.size else np.zeros(len(time))
-        # In falling order of time, each risk set is a running sum.
-        self._order = np.argsort(-time, kind="stable")
-        falling, died = -time[self._order], event[self._order].astype(bool)
-        self._weight = np.exp(risk - risk.max())[self._order, None]
-        self._events = np.flatnonzero(died)
-        self._last = np.searchsorted(falling, falling[self._events], side="right") - 1
-        _, self._first, self._tie, sizes = np.unique(
-            self._last, return_index=True, return_inverse=True, return_counts=True
-        )
-        self._left = ((np.arange(len(self._events)) - self._first[self._tie]) / sizes[self._tie])[:, None]
-        self._totals = self._at_risk(self._weight)
-        hazard = np.bincount(self._last, 1 / self._totals[:, 0], len(time))[::-1].cumsum()[::-1]
-        hazard[self._events] -= np.bincount(self._tie, (self._left / self._totals)[:, 0])[self._tie]
-        self._expected = hazard * self._weight[:, 0]
-        self._residuals = died - self._expected
+        self._sets = sets = EfronSets(time, event)
+        self._weight = np.exp(risk - risk.max())[sets.order, None]
+        self._totals = sets.sums(self._weight)
+        self._expected = sets.cumulative(1 / self._totals[:, 0]) * self._weight[:, 0]
+        self._residuals = event[sets.order] - self._expected
         self._terms, self._term_means = self._with_means(covariates)
 
     @property
     def residuals(self) -> np.ndarray:
         """The martingale residuals: each sample's events, less those expected."""
-        return self._residuals[np.argsort(self._order)]
+        return self._residuals[np.argsort(self._sets.order)]
 
     def test(self, values: np.ndarray) -> ScoreTests:
         """Test each column of complete values."""
@@ -57,14 +48,8 @@ class NullModel:
 
     def _with_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Sort and centre the values, and give their weighted mean among those at risk at each event."""
-        centred = values[self._order] - values[0]
-        return centred, self._at_risk(self._weight * centred) / self._totals
-
-    def _at_risk(self, values: np.ndarray) -> np.ndarray:
-        sums = values.cumsum(axis=0)[self._last]
-        if self._left.any():
-            sums -= self._left * np.add.reduceat(values[self._events], self._first)[self._tie]
-        return sums
+        centred = values[self._sets.order] - values[0]
+        return centred, self._sets.sums(self._weight * centred) / self._totals
 
 
 def score_tests(values: np.ndarray, time: np.ndarray, event: np.ndarray, covariates: np.ndarray) -> ScoreTests:

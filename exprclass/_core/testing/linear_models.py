@@ -89,6 +89,7 @@ def _first_values(block: np.ndarray) -> np.ndarray:
     return centre
 
 
+@np.errstate(invalid="ignore")  # R's NA is a signalling NaN
 def _chunk_sums(basis: np.ndarray, centre: np.ndarray, block: np.ndarray, span: slice) -> _Sums:
     weights = np.ascontiguousarray(basis[span].T)
     sums = _Sums(np.empty((len(weights), len(centre))), np.empty(len(centre)), [])

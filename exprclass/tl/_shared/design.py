@@ -101,23 +101,20 @@ def read_design(
     else:
         units = level_codes(run.adata, cv_groups, rows, units_parameter)
     labels = labels[train]
-    design = Design(units=units, inferred=cv_groups == AUTO)
-    if strata is None:
-        return design
-
-    candidates = batch_names(run.adata) if strata == AUTO else [strata]
-    confounded = confounded_batches(run, [name for name in candidates if name not in adjusted], rows, labels)
-    if confounded:
-        values, recorded = preview(data.x).logs[train], {(step.layer, step.batch) for step in corrections(run.adata)}
-        removed = tuple(
-            name
-            for name, codes in confounded.items()
-            if (run.params.get("layer"), name) in recorded or correction_of(values, codes, labels) != "none"
-        )
-        accuracy = max(batch_accuracy(codes, labels) for codes in confounded.values())
-        design = replace(design, batch_accuracy=accuracy, removed=removed)
+    named = [] if strata is None or strata == AUTO else [strata]
+    given = level_codes(run.adata, strata, rows, "strata") if named else None
+    candidates = [name for name in dict.fromkeys([*batch_names(run.adata), *named]) if name not in adjusted]
+    confounded = confounded_batches(run, candidates, rows, labels)
+    recorded = {step.batch for step in corrections(run.adata) if step.layer == run.params.get("layer")}
+    removed = tuple(
+        name
+        for name, codes in confounded.items()
+        if name in recorded or correction_of(preview(data.x).logs[train], codes, labels) != "none"
+    )
+    accuracies = [batch_accuracy(codes, labels) for name, codes in confounded.items() if strata in (AUTO, name)]
+    design = Design(given, units, cv_groups == AUTO, tuple(named), max(accuracies, default=np.nan), removed)
     if strata != AUTO:
-        return replace(design, strata=level_codes(run.adata, strata, rows, "strata"), strata_names=(strata,))
+        return design
     if not tests:
         run.notes += [f"obs[{name!r}] follows the classes, so the scores may show its effect" for name in confounded]
         return design

@@ -97,7 +97,11 @@ def _rankings(entry: Mapping[str, Any]) -> Iterator[tuple[pd.Index, int]]:
     if "model" in entry:
         from ...models._predictor.predictor import Predictor
 
-        model = Predictor.from_dataset(decode(entry["model"]))
+        try:
+            model = Predictor.from_dataset(decode(entry["model"]))
+        except ValueError:
+            # A model of a class that this session has not defined cannot list its genes.
+            return
         if (markers := model.markers) is not None:
             sizes = markers.get("score", markers["weight"]).abs().groupby(markers["gene"].to_numpy()).max()
             varies = sizes > _ROUNDING * sizes.max()

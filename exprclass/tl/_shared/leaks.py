@@ -21,6 +21,7 @@ from .leak_records import clustering_behind, picked_by, tells_classes
 
 OUTSIDE = "genes chosen outside the folds"
 _PANEL_GENES = 100
+_TESTS_OF_CLUSTERS = ("tl.validate_classes", "tl.discover")
 _IF_FIXED = "If they were fixed before these samples' outcomes were seen, say so with fixed_genes=True"
 
 
@@ -87,7 +88,7 @@ class _Check:
     allow_leak: bool
 
     def clusters(self) -> Leaks:
-        if (source := clustering_behind(self.run)) is None:
+        if self.run.function in _TESTS_OF_CLUSTERS or (source := clustering_behind(self.run)) is None:
             return Leaks()
         return Leaks(
             ("the classes are clusters of these same values, which tell them apart even in noise",),
