@@ -1,6 +1,8 @@
 """Take columns, masks and names out of an AnnData, with errors that say what is wrong."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,14 +14,20 @@ from .._core.messages import counted, listed, suggestion
 Axis = Literal["obs", "var"]
 Mask: TypeAlias = str | np.ndarray | pd.Series | Sequence[bool] | None
 
+_R_MISSING_INTEGER = -(2**31)
+_IDLE = re.compile(r"(?<!\d)\s+|\s+(?!\d)|(?<=\w\w)\.\s*$")
+
 
 def check_adata(adata: object) -> AnnData:
-    """Refuse anything but an AnnData."""
+    """Refuse anything but an AnnData. One from ``read_lazy`` gets its annotations loaded; its values stay on disk."""
     if not isinstance(adata, AnnData):
         raise TypeError(
             f"This needs an AnnData with samples in rows, not a {type(adata).__name__}. "
             "Use ec.read for a file, or anndata.AnnData(table) for a DataFrame."
         )
+    for axis in ("obs", "var"):
+        if not isinstance(table := getattr(adata, axis), pd.DataFrame):
+            setattr(adata, axis, table.to_memory())
     return adata
 
 
@@ -39,7 +47,7 @@ def check_unique(names: pd.Index, noun: str) -> None:
 
 def column(adata: AnnData, name: str, axis: Axis = "obs") -> pd.Series:
     """Give a column of ``obs`` or ``var``."""
-    frame = getattr(adata, axis)
+    frame = getattr(check_adata(adata), axis)
     if not isinstance(name, str):
         raise TypeError(f"This needs the name of a column of {axis}, not a {type(name).__name__}.")
     if name not in frame:
@@ -81,15 +89,44 @@ def mask(adata: AnnData, given: Mask, parameter: str, axis: Axis = "obs") -> np.
 
 
 def categories(adata: AnnData, name: str) -> pd.Categorical:
-    """Give a column of ``obs`` as classes. Blank text is missing, and whole numbers are integers."""
+    """Give a column of ``obs`` as classes. Blank text is missing, whole numbers are integers, and slips are refused."""
     values = column(adata, name)
     classes = pd.Categorical(values if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy(dtype=object))
+    _check_labels(classes, name)
     if values.dtype.kind == "f" and all(
         level.is_integer() and abs(level) < 2**53 for level in map(float, classes.categories)
     ):
         return classes.rename_categories(classes.categories.astype(np.int64))
     blank = [level for level in classes.categories if isinstance(level, str) and not level.strip()]
     return classes.remove_categories(blank) if blank else classes
+
+
+def respellings(labels: Iterable[object]) -> dict[str, str]:
+    """Map each label that differs from an earlier one only in case, spaces or a full stop to that one."""
+    first: dict[str, str] = {}
+    usual = {
+        label: first.setdefault(_IDLE.sub("", unicodedata.normalize("NFKC", label).casefold()), label)
+        for label in labels
+        if isinstance(label, str) and label.strip()
+    }
+    return {label: meant for label, meant in usual.items() if label != meant}
+
+
+def _check_labels(classes: pd.Categorical, name: str) -> None:
+    sizes = np.bincount(classes.codes[classes.codes >= 0], minlength=len(classes.categories))
+    used = classes.categories.to_numpy(object)[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]].tolist()
+    where = f"adata.obs[{name!r}]"
+    if lost := [label for label in used if label in (_R_MISSING_INTEGER, str(_R_MISSING_INTEGER))]:
+        raise ValueError(
+            f"obs[{name!r}] holds {_R_MISSING_INTEGER}, which is no class: it is what R's NA becomes on its way to "
+            f"Python. Make it missing again: {where} = {where}.where({where} != {lost[0]!r})"
+        )
+    if slips := respellings(used):
+        raise ValueError(
+            f"In obs[{name!r}], the labels {listed(dict.fromkeys(label for pair in slips.items() for label in pair))} "
+            "differ only in case or spaces. If they are different, give them names that differ more. Otherwise merge "
+            f"them: {where} = {where}.astype(object).replace({slips!r})"
+        )
 
 
 def level_codes(adata: AnnData, name: str | None, rows: np.ndarray, parameter: str) -> np.ndarray | None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,8 @@ def _typed(title: str, cells: Sequence[str], rows: Rows | None, classes: bool) -
     if known and all(cell.lower() in ("true", "false") for cell in known):
         truth = pd.array([{"true": True, "false": False}.get(cell.lower()) for cell in distinct], "boolean")
         return (truth if len(known) < len(distinct) else truth.to_numpy(bool))[codes]
-    words = [cell for cell in known if not is_number(cell)]
+    # Of the genes' many descriptions, one word is enough to know.
+    words = list(islice(filterfalse(is_number, known), None if classes else 1))
     if known and not words and not any(map(_IDENTIFIER.fullmatch, known)):
         if (numbers := _numbers(title, distinct, rows)) is not None:
             return numbers[codes]

@@ -4,15 +4,35 @@ import re
 from collections.abc import Collection, Sequence
 
 _GENE_TITLE = re.compile(
-    r"(gene|probe|feature|transcript|ensembl|entrez|hugo|hgnc|refseq|affy|symbol|mirna|idref|trackingid|targetid)"
+    r"(gene|probe|feature|transcript|ensembl|entrez|hugo|hgnc|refseq|affy|symbol|mirna|idref|trackingid|targetid|yorf"
+    r"|clid|compositeelementref|reporterref)"
     r"(s|set|id|identifier|name|symbol|gene|transcript|probe|stable|accession|number|version)*"
 )
 _SAMPLE_TITLE = re.compile(r"(sample|patient|subject|specimen|donor|case|array|library)s?(id|name)?")
-_OTHER_TITLE = re.compile(r"|id|ids|name|names|index|x|rownames|accession|identifier|unnamed0")
+_OTHER_TITLE = re.compile(r"|id|ids|name|names|index|x|rownames|accession|identifier|unnamed0|uid|uniqid")
 _ANNOTATION = re.compile(
     r"chr|chrom|chromosome|seqnames?|start|end|stop|strand|width|(gene|effective|transcript)?length|gccontent"
     r"|(entrez|ncbi)(gene)?(id)?|(gene|probe|probeset|sample|patient)(id|name)|(gene)?symbol|description"
     r"|age|sex|gender|batch|class|label|group|condition|status|outcome|response|grade|stage|time|event"
+)
+_ENDPOINT = "os|dss|dfi|dfs|pfi|pfs|rfs|efs|dmfs|drfs|mfs|bcr|survival|surv|followup|fu|relapse|recurrence|death"
+_OF_SAMPLES = re.compile(
+    rf"os|(overall)?({_ENDPOINT})(time|months?|days|years|status|event|censor(ed)?)|[te](os|rfs|dmfs|dfs|tdm)"
+    r"|(overall)?survival|followup|relapsed?|recurrence|metastasis|progression|death|died|alive|vitalstatus|futime"
+    r"|fustat|censor(ed|ing)?|(days|months|years|time)to[a-z]+|responder|response|outcome|target|labels?|class|group"
+    r"|condition|status|event|time|diagnosis|disease|phenotype|subtype|cluster|treatment|treated|tissue|batch|age|sex"
+    r"|ageat[a-z]+|gender|(tumou?r)?(grade|stage|purity)|tumou?rsize|(er|pr|her2|msi|node)status|eweight|eorder"
+    r"|lib(rary)?size|sizefactors?|normfactors?"
+)
+_STATISTIC = re.compile(
+    r"basemean|log(2|10)?fc|fold_?change|lfc_?se|p_?val(ue)?s?(?![a-z])|(?<![a-z])(p_?adj(ust(ed)?)?|adj_?p|fdr"
+    r"|q_?val(ue)?|ave_?expr|mean|average|avg|median|st_?dev|variance|dispersion)(?![a-z])|^(stat|statistic|log_?cpm)$"
+    r"|^row_?(mean|sum|var|sd)s?$"
+)
+_OF_GENES = re.compile(
+    r"(gene|tx|transcript|cds|exons?|exonic|probe|chr|chrom|chromosome|genomic|eff|effective)?"
+    r"(start|end|stop|position|pos|coordinates?|len|length|size)(position|pos|site)?(bp|kb)?|tss|chromosome[a-z]*"
+    r"|[a-z]*gc(content|percent|pct)|(entrez|ncbi|hgnc|locuslink|arrayaddress|unigene|taxon)[a-z]*|gweight|gorder|gid"
 )
 _GENE = re.compile(
     r"ENS[A-Z]*[GT]\d{6,}.*|.+_(at|st)|ILMN_\d+|A_\d\d_P\d+|[NX][MR]_\d+.*|AT\dG\d{5}|FBgn\d+|WBGene\d+|cg\d{8}"
@@ -50,6 +70,37 @@ def is_annotation(title: str) -> bool:
     return bool(_ANNOTATION.fullmatch(squeezed(title)))
 
 
+def describes_samples(name: str) -> bool:
+    """Tell, among genes, the name of an outcome, a class or a weight."""
+    return bool(_OF_SAMPLES.fullmatch(squeezed(name)))
+
+
+def statistic(name: str) -> str | None:
+    """Give the word by which a name, among samples, shows a statistic of each gene."""
+    found = _STATISTIC.search(re.sub(r"[\W_]+", "_", name.lower()))
+    return found[0] if found else None
+
+
+def describes_genes(name: str) -> bool:
+    """Tell, among samples, the name of a statistic, a position, an identifier or a weight."""
+    return bool(_OF_GENES.fullmatch(squeezed(name)) or statistic(name))
+
+
+def is_gene(name: str) -> bool:
+    """Tell a name that is recognisably a gene's or a probe's."""
+    return bool(_GENE.fullmatch(name) or _COMMON_GENE.fullmatch(name.upper().partition("|")[0]))
+
+
+def is_sample(name: str) -> bool:
+    """Tell a name that is recognisably a sample's."""
+    return bool(_SAMPLE.fullmatch(name))
+
+
+def heads_samples(title: str) -> bool:
+    """Tell whether a cell is such as stands above the names of samples or patients."""
+    return bool(_SAMPLE_TITLE.fullmatch(squeezed(title)))
+
+
 def find_samples(corner: str, down: Sequence[str], across: Sequence[str], known: Collection[str]) -> str | None:
     """Tell whether the samples are the "columns" or the "rows". `known` are the cells of the sample sheet, if any.
 
@@ -62,6 +113,7 @@ def find_samples(corner: str, down: Sequence[str], across: Sequence[str], known:
         (across_known > max(0.5, down_known), down_known > max(0.5, across_known)),
         (_are_genes(down) or _are_samples(across), _are_genes(across) or _are_samples(down)),
         (bool(_GENE_TITLE.fullmatch(word)), bool(_SAMPLE_TITLE.fullmatch(word)) and word != "sample"),
+        (any(map(statistic, across[-50:])) or "EWEIGHT" in down[:3], False),
     ):
         if for_columns != for_rows:
             return "columns" if for_columns else "rows"
@@ -75,7 +127,7 @@ def _are_genes(names: Sequence[str]) -> bool:
 
 
 def _are_samples(names: Sequence[str]) -> bool:
-    return _share([bool(_SAMPLE.fullmatch(name)) for name in names[:1000]]) > 0.5
+    return _share(list(map(is_sample, names[:1000]))) > 0.5
 
 
 def _share(hits: list[bool]) -> float:

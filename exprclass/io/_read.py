@@ -1,10 +1,10 @@
 """Choose the reader for a file."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 from anndata import AnnData
@@ -12,57 +12,101 @@ from anndata import AnnData
 from .._core.logging import logger
 from .._core.messages import counted, listed
 from .._core.options import check_choice
-from ._cls import cls_delimiter, read_cls
-from ._counts import STRANDS, is_count_file, read_counts
-from ._excel import read_worksheets
-from ._files import extension, is_gzipped, unzipped
+from ._cls import read_cls
+from ._counts import STRANDS, is_count_file, is_htseq_table, read_counts, read_htseq_table
+from ._files import extension, is_gzipped, sample_names, unzipped
 from ._gct import is_gct, read_gct, read_res
 from ._gctx import read_gctx
-from ._geo import is_series_matrix, read_header, read_series_matrix
+from ._geo import (
+    is_platform_table,
+    is_series_matrix,
+    is_soft,
+    read_header,
+    read_platform,
+    read_series_matrix,
+    read_soft,
+    read_soft_samples,
+)
 from ._h5ad import read_h5ad
-from ._sheet import Sheet, attach_in_order, attach_sheet, sheet_cells
-from ._table import read_table, sample_names
-from ._text.rows import Rows, as_rows, read_lines
+from ._options import File, Options, existing
+from ._sheet import Sheet, attach_in_order, attach_sheet, sheet_cells, text_table
+from ._strays import Claims, without_summaries
+from ._table import read_table
+from ._text.excel import read_worksheets
+from ._zarr import read_zarr
 
-File = str | PathLike[str]
+Annotations: TypeAlias = File | pd.DataFrame | pd.Series
 
 _R = ("rds", "rda", "rdata")
 _WORKBOOKS = ("xlsx", "xlsm", "xls")
-_TABLES = ("csv", "tsv", "txt", "tab", "counts", "count", "featurecounts", "htseq", "out", "")
-_KNOWN = ("h5ad", *_R, "gct", "gctx", "res", "cls", *_WORKBOOKS, *_TABLES)
+_TABLES = (
+    "csv",
+    "tsv",
+    "txt",
+    "tab",
+    "pcl",
+    "cdt",
+    "sf",
+    "results",
+    "counts",
+    "count",
+    "featurecounts",
+    "htseq",
+    "out",
+    "",
+)
+_TEXTS = ("gct", "res", "cls", "soft", "annot", "chip", *_TABLES)
+_KNOWN = ("h5ad", "zarr", *_R, "gctx", "h5", *_WORKBOOKS, *_TEXTS)
 
 
 def read(
     path: File | Iterable[File] | Mapping[str, File],
     *,
-    obs: File | pd.DataFrame | pd.Series | None = None,
+    obs: Annotations | Sequence[Annotations] | None = None,
+    unmatched: Literal["error", "keep", "drop"] = "error",
+    genes: File | pd.DataFrame | pd.Series | Mapping[str, str] | None = None,
     samples: Literal["columns", "rows"] | None = None,
     annotations: str | Sequence[str] = (),
+    values: str | Sequence[str] = (),
     name: str | None = None,
+    assay: str | None = None,
     strand: Literal["unstranded", "forward", "reverse"] | None = None,
     codes: Literal["value", "order"] | None = None,
     decimal: Literal[".", ","] | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str | Mapping[str, str] = "utf-8",
     backed: Literal["r", "r+"] | None = None,
 ) -> Any:
     """Read expression data or a saved model, going by the file's extension.
 
-    The formats, gzipped or not: h5ad; an ExpressionSet in .rds, .rda or .RData; GCT, GCTX, RES and CLS; a GEO series
-    matrix; a table in CSV, TSV or Excel; and counts from featureCounts, HTSeq or STAR.
+    The formats, gzipped or not: h5ad and Zarr; R's .rds, .rda and .RData (ExpressionSet, SummarizedExperiment, DGEList,
+    EList, matrix, data frame); GCT, GCTX, RES, CLS and chip files; GEO's series matrices, SOFT files and platform
+    annotations; a table in CSV, TSV or Excel; and the output of salmon, kallisto, RSEM, featureCounts, HTSeq, DEXSeq
+    and STAR.
 
     Parameters
     ----------
     path
-        A file. For count files of one sample each, a list of them, or a dictionary from sample name to file.
+        A file. For files of one sample each, a list of them, or a dictionary from sample name to file.
     obs
-        Annotations to attach: a sample sheet (CSV, TSV, Excel, a DataFrame, or the header of a series matrix), which
-        is matched by sample name, or a CLS file, which has no names and goes by order.
+        Annotations to attach: a sample sheet (CSV, TSV, Excel, an R file, a DataFrame, or GEO's description of the
+        samples), which is matched by sample name, file or barcode; or a CLS file, which has no names and goes by order.
+        Several, such as one of samples and one of patients, are attached in turn.
+    unmatched
+        What to do about samples that have no row in the sheet: raise an ``"error"``, ``"keep"`` them with missing
+        annotations, or ``"drop"`` them.
+    genes
+        To sum the transcripts of salmon, kallisto or RSEM to genes: a table of transcripts and their genes, as a file,
+        DataFrame, Series or dictionary, or a column of the files themselves, such as RSEM's ``"gene_id"``.
     samples
         Whether a plain table has its samples in ``"columns"`` or ``"rows"``. Needed only if the names do not show it.
     annotations
-        Columns of a plain table that hold numbers but no expression values. Usual ones, such as Length, are known.
+        Columns or rows of a plain table that hold numbers but no expression values. Most are recognised.
+    values
+        Columns or rows of a plain table that hold expression values, though their names or numbers suggest otherwise.
     name
-        Which object of an R file, or which sheet of a workbook, if there are several.
+        Which object of an R file, sheet of a workbook, or platform of a GEO series, if there are several.
+    assay
+        Which assay of an R object becomes ``X``; by default the first. The others become layers.
     strand
         Which of STAR's counts to take. By default the unstranded ones.
     codes
@@ -71,14 +115,20 @@ def read(
     decimal
         The decimal mark. Needed only for numbers such as 1,234, which can be read in two ways.
     encoding
-        The encoding of text files.
+        The encoding of text files that have no byte order mark, or a dictionary from a file's name to its encoding.
     backed
         Leave the ``X`` of an h5ad file on disk, opened for reading (``"r"``) or also for writing (``"r+"``).
 
     Returns
     -------
     AnnData, Predictor or DataFrame
-        Samples in rows and genes in columns; the model, for a saved model; the labels, for a CLS file by itself.
+        Samples in rows and genes in columns; the model, for a saved model; a table, for a CLS file or a platform's
+        probes. From salmon, kallisto and RSEM, ``X`` has the counts, and the layers are ``"tpm"`` and ``"length"``.
+
+    References
+    ----------
+    Soneson, Love and Robinson (2015). Differential analyses for RNA-seq: transcript-level estimates improve gene-level
+    inferences. F1000Research 4:1521. doi:10.12688/f1000research.7563.1
 
     Examples
     --------
@@ -94,102 +144,89 @@ def read(
     check_choice("codes", codes, (None, "value", "order"))
     check_choice("decimal", decimal, (None, ".", ","))
     check_choice("backed", backed, (None, "r", "r+"))
-    options = _Options(
-        samples,
-        [annotations] if isinstance(annotations, str) else annotations,
-        name,
-        strand,
-        codes,
-        decimal,
-        encoding,
-        backed,
+    check_choice("unmatched", unmatched, ("error", "keep", "drop"))
+    sources = [] if obs is None else list(obs) if isinstance(obs, list | tuple) else [obs]
+    options = Options(
+        samples=samples,
+        annotations=[annotations] if isinstance(annotations, str) else list(annotations),
+        values=[values] if isinstance(values, str) else list(values),
+        genes=genes,
+        name=name,
+        assay=assay,
+        strand=strand,
+        codes=codes,
+        decimal=decimal,
+        encoding=encoding,
+        backed=backed,
+        one_file=isinstance(path, str | PathLike) and not sources and genes is None,
     )
-    labels_only = isinstance(obs, str | PathLike) and extension(Path(obs)) == "cls"
-    sheets = [] if obs is None or labels_only else _sheets(obs, options)
-    loaded = (
-        _read_file(_existing(path), options, sheets) if isinstance(path, str | PathLike) else _read_list(path, options)
-    )
+    sheets = [_sheets(source, options) for source in sources]
+    claims = Claims(options.annotations, options.values, sheet_cells([sheet for book in sheets for sheet in book]))
+    loaded = _read_file(path, options, claims) if isinstance(path, str | PathLike) else _read_list(path, options)
     if not isinstance(loaded, AnnData):
-        if obs is not None:
+        if sources:
             raise ValueError(f"{path} holds no expression values, so there is nothing to attach obs= to.")
         return loaded
-    if sheets:
-        attach_sheet(loaded, sheets)
-    elif isinstance(obs, str | PathLike):
-        rows = options.rows(_existing(obs))
-        attach_in_order(loaded, read_cls(rows, codes), f"{rows.source}, line {rows.lines[-1]},")
+    for source, book in zip(sources, sheets, strict=True):
+        if book:
+            loaded = attach_sheet(loaded, book, unmatched)
+        elif isinstance(source, str | PathLike):
+            rows = options.rows(existing(source))
+            attach_in_order(loaded, read_cls(rows, codes), f"{rows.source}, line {rows.lines[-1]},")
     parts = [f"; {axis}: {listed(table)}" for axis in ("obs", "var") if (table := list(getattr(loaded, axis)))]
     logger.info("read: %s x %s%s.", counted(loaded.n_obs, "sample"), counted(loaded.n_vars, "gene"), "".join(parts))
     return loaded
 
 
-@dataclass(frozen=True)
-class _Options:
-    samples: str | None
-    annotations: Sequence[str]
-    name: str | None
-    strand: str | None
-    codes: str | None
-    decimal: str | None
-    encoding: str
-    backed: Literal["r", "r+"] | None
-
-    def rows(self, path: Path) -> Rows:
-        lines = read_lines(path, self.encoding)
-        return as_rows(path.name, lines, self.decimal, cls_delimiter(lines) if extension(path) == "cls" else None)
-
-    def allow(self, what: str, *allowed: str) -> None:
-        """Refuse an option that would have no effect."""
-        for option in ("samples", "annotations", "name", "strand", "backed"):
-            if getattr(self, option) and option not in allowed:
-                raise ValueError(f"{option}= does not apply to {what}. Leave it out.")
-
-
-def _existing(file: File) -> Path:
-    path = Path(file).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(
-            f"{path} is a folder. For the count files in it, pass sorted(Path(folder).glob('*.txt'))."
-        )
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path.absolute()}.")
-    return path
-
-
-def _read_file(path: Path, options: _Options, sheets: Sequence[Sheet]) -> Any:
+def _read_file(file: File, options: Options, claims: Claims) -> Any:
+    path = existing(file)
     kind = extension(path)
     if kind not in _KNOWN:
         raise ValueError(f"Cannot tell the format of {path.name}. Known extensions: {', '.join(filter(None, _KNOWN))}.")
-    if kind in ("gct", "res", "cls", *_TABLES):
-        return _read_text(path, options, sheets)
+    if kind in _TEXTS:
+        return _read_text(path, options, claims)
+    if kind == "h5":
+        return _read_list([path], options)
+    if kind == "zarr":
+        options.allow("a Zarr folder")
+        return read_zarr(path)
     if options.backed and is_gzipped(path):
         raise ValueError(f"backed= needs a file that is not gzipped. Unpack {path.name} first.")
     with unzipped(path) as plain:
         if kind == "h5ad":
             options.allow("an h5ad file", "backed")
-            return read_h5ad(plain, options.backed)
+            return _without_htseq_summaries(read_h5ad(plain, options.backed))
         if kind == "gctx":
             options.allow("a GCTX file")
-            return read_gctx(plain, options.encoding)
+            return read_gctx(plain, options.encoding_of(path))
         if kind in _R:
             from ._rdata import read_rdata
 
             options.allow("an R file", "name")
             return read_rdata(plain, options.name)
-        options.allow("a workbook", "name", "samples", "annotations")
+        options.allow("a workbook", "name", "samples", "annotations", "values")
         worksheets = read_worksheets(plain, options.name, options.decimal)
     if len(worksheets) > 1:
         raise ValueError(f"{path.name} has the sheets {listed(worksheets, 20)}. Choose one with name=.")
-    return read_table(worksheets.popitem()[1], options.samples, options.annotations, sheet_cells(sheets))
+    return read_table(worksheets.popitem()[1], options.samples, claims)
 
 
-def _read_text(path: Path, options: _Options, sheets: Sequence[Sheet]) -> AnnData | pd.DataFrame:
+def _read_text(path: Path, options: Options, claims: Claims) -> AnnData | pd.DataFrame:
     kind, rows = extension(path), options.rows(path)
+    if kind == "soft" or is_soft(rows):
+        options.allow("a SOFT file", "name")
+        return read_soft([rows], options.name)
+    if kind in ("annot", "chip") or is_platform_table(rows):
+        options.allow("a table of probes")
+        return read_platform(rows)
     if kind in _TABLES and not is_gct(rows) and not is_series_matrix(rows):
+        if is_htseq_table(rows):
+            options.allow("HTSeq's table", "samples")
+            return read_htseq_table(rows)
         if is_count_file(rows):
             return _read_list([path], options)
-        options.allow("a table", "samples", "annotations")
-        return read_table(rows, options.samples, options.annotations, sheet_cells(sheets))
+        options.allow("a table", "samples", "annotations", "values")
+        return read_table(rows, options.samples, claims)
     options.allow(path.name)
     if kind == "cls":
         return read_cls(rows, options.codes)
@@ -198,26 +235,60 @@ def _read_text(path: Path, options: _Options, sheets: Sequence[Sheet]) -> AnnDat
     return read_series_matrix(rows) if is_series_matrix(rows) else read_gct(rows)
 
 
-def _read_list(files: Iterable[File] | Mapping[str, File], options: _Options) -> AnnData:
-    options.allow("count files", "strand")
+def _read_list(files: Iterable[File] | Mapping[str, File], options: Options) -> AnnData | pd.DataFrame:
     if not isinstance(files, Iterable) or isinstance(files, pd.DataFrame | bytes) or hasattr(files, "read"):
         raise TypeError(f"ec.read takes the name of a file, or a list of them, not a {type(files).__name__}.")
-    paths = [_existing(file) for file in (files.values() if isinstance(files, Mapping) else files)]
+    paths = [existing(file) for file in (files.values() if isinstance(files, Mapping) else files)]
+    if not paths:
+        raise ValueError("The list of files is empty. If it comes from a pattern, check the folder.")
     names = pd.Index(map(str, files) if isinstance(files, Mapping) else sample_names(list(map(str, paths))))
     if not names.is_unique:
         raise ValueError(f"The list has duplicate samples: {listed(names[names.duplicated()])}.")
-    read = ((name, str(path), options.rows(path)) for name, path in zip(names, paths, strict=True))
-    return read_counts(read, len(paths), options.strand)
+    # Files that are named alike are told apart by their folders.
+    alike = len({path.name for path in paths}) < len(paths)
+    read_rows = lru_cache(1)(lambda path: options.rows(path, str(path) if alike else None))
+    if extension(paths[0]) != "h5" and is_soft(read_rows(paths[0])):
+        options.allow("SOFT files", "name")
+        loaded = read_soft(map(read_rows, paths), options.name)
+        if isinstance(files, Mapping) and isinstance(loaded, AnnData) and loaded.n_obs == len(names):
+            loaded.obs_names = names
+        return loaded
+    options.allow("count files", "strand", "genes")
+    return read_counts(dict(zip(names, paths, strict=True)), read_rows, options.strand, _gene_table(options))
 
 
-def _sheets(obs: object, options: _Options) -> list[Sheet]:
-    if isinstance(obs, pd.DataFrame | pd.Series):
-        return [obs.to_frame(obs.name or "class") if isinstance(obs, pd.Series) else obs]
-    if not isinstance(obs, str | PathLike):
-        raise TypeError(f"obs= takes a file or a DataFrame that names the samples, not a {type(obs).__name__}.")
-    path = _existing(obs)
+def _without_htseq_summaries(loaded: Any) -> Any:
+    """HTSeq's own h5ad has nothing but counts, whose last five are no genes."""
+    from_htseq = isinstance(loaded, AnnData) and list(loaded.var_names[-1:]) == ["__alignment_not_unique"]
+    if not from_htseq or loaded.obs.shape[1] or loaded.uns:
+        return loaded
+    return without_summaries(loaded.to_memory() if loaded.isbacked else loaded)
+
+
+def _gene_table(options: Options) -> pd.DataFrame | str | None:
+    genes = options.genes
+    if genes is None or (isinstance(genes, str) and not Path(genes).expanduser().exists()):
+        return genes
+    if isinstance(genes, Mapping | pd.Series):
+        genes = pd.DataFrame(list(genes.items()), columns=["transcript", "gene"])
+    return text_table(_sheets(genes, options, "genes")[0])
+
+
+def _sheets(source: object, options: Options, option: str = "obs") -> list[Sheet]:
+    """Give the tables that a source holds. A CLS file has none."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return [source.to_frame(source.name or "class") if isinstance(source, pd.Series) else source]
+    if not isinstance(source, str | PathLike):
+        raise TypeError(
+            f"{option}= takes a file or a DataFrame, with names to match by, not a {type(source).__name__}."
+        )
+    path = existing(source)
+    if extension(path) == "cls" and option == "obs":
+        return []
     if extension(path) in _WORKBOOKS:
         with unzipped(path) as plain:
             return list(read_worksheets(plain, None, options.decimal).values())
     rows = options.rows(path)
+    if is_soft(rows):
+        return [read_soft_samples(rows).rename_axis("geo_accession")]
     return [read_header(rows)[0].rename_axis("geo_accession") if is_series_matrix(rows) else rows]

@@ -93,7 +93,7 @@ LIKE_THE_FIRST = {
 @pytest.mark.parametrize("kind", LIKE_THE_FIRST)
 @pytest.mark.parametrize("compiled_from", [0, 10**6])
 def test_files_that_differ_in_their_numbers_alone_each_give_their_own(file, kind, compiled_from, monkeypatch):
-    monkeypatch.setattr("exprclass.io._text.numbers._COMPILED_FROM", compiled_from)
+    monkeypatch.setattr("exprclass.io._text.numbers.COMPILED_FROM", compiled_from)
     expected = {"a": (1, 2), "b": (30, 0), "c": (5, 600)}
     texts = {name: LIKE_THE_FIRST[kind].format(*pair, name) for name, pair in expected.items()}
     texts["d"], expected["d"] = texts["b"].replace("g10", "g0").replace("g1", "g10").replace("g0", "g1"), (0, 30)

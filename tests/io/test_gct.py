@@ -22,7 +22,7 @@ FORMULAS = ["=1+1", "+A1", "-cmd|' /C calc'!A0", "@SUM(A1)", "'=1", "''-x", "=",
 @pytest.fixture(params=["plain", "compiled"])
 def _either_parser(request, monkeypatch):
     if request.param == "compiled":
-        monkeypatch.setattr(_numbers, "_COMPILED_FROM", 0)
+        monkeypatch.setattr(_numbers, "COMPILED_FROM", 0)
         monkeypatch.setattr(_numbers, "_BLOCK_VALUES", 1)
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from ..._core import compiled
 
 _REACH = 280  # powers of ten within which no result is subnormal or overflows
-_QUOTE, _MINUS, _PLUS, _ZERO, _E = b'"-+0e'
+LONGEST_WORD = 8
+_QUOTE, _MINUS, _PLUS, _ZERO, _E, _NEWLINE = b'"-+0e\n'
 _u = np.uint64
 
 
@@ -31,6 +32,30 @@ def parse_rows(
     """
     text = np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8)
     ends = np.cumsum([0, *map(len, rows)], dtype=np.uint64)
+    return _parse(text, ends, columns, width, delimiter, decimal, missing, out)
+
+
+def parse_labelled(content: bytes, labels: bytes, columns: np.ndarray, width: int, delimiter: str) -> np.ndarray | None:
+    """Read lines that start with these labels, given one a line, and go on with `width` cells. None if any does not."""
+    out = np.empty((labels.count(b"\n"), len(columns)))
+    text, ends = np.empty(len(content), np.uint8), np.zeros(len(out) + 1, np.uint64)
+    text_in, labels_in = np.frombuffer(content, np.uint8), np.frombuffer(labels, np.uint8)
+    if not content.endswith(b"\n") or not _drop_labels(text_in, labels_in, text, ends):
+        return None
+    text.flags.writeable = False  # as for `parse_rows`, so that one compiled loop serves both
+    return out if _parse(text, ends, columns, width, delimiter, ".", [], out).all() else None
+
+
+def _parse(
+    text: np.ndarray,
+    ends: np.ndarray,
+    columns: np.ndarray,
+    width: int,
+    delimiter: str,
+    decimal: str,
+    missing: list[str],
+    out: np.ndarray,
+) -> np.ndarray:
     wanted = np.zeros(width, np.bool_)
     wanted[columns] = True
     words = np.array([int.from_bytes(word.encode()) for word in missing], np.uint64)
@@ -74,6 +99,25 @@ def _long_product(digits: np.uint64, upper: np.uint64, lower: np.uint64, weight:
     if (dropped == half and low == _u(0)) or (dropped == half - _u(1) and low >= ~_u(1)):
         return np.nan
     return float(high | _u(1)) * weight / float(_u(1) << shift)
+
+
+@compiled.loop
+def _drop_labels(content: np.ndarray, labels: np.ndarray, text: np.ndarray, ends: np.ndarray) -> bool:
+    one, at, label, filled = _u(1), _u(0), _u(0), _u(0)
+    for row in range(1, len(ends)):
+        if at == _u(len(content)):
+            return False
+        while labels[label] != _NEWLINE:
+            if content[at] != labels[label]:
+                return False
+            at, label = at + one, label + one
+        while content[at] != _NEWLINE:
+            text[filled] = content[at]
+            at, filled = at + one, filled + one
+        text[filled] = _NEWLINE
+        at, label, filled = at + one, label + one, filled + one
+        ends[row] = filled
+    return bool(at == _u(len(content)))
 
 
 @compiled.loop
@@ -128,7 +172,7 @@ def _parse_rows(
                     known = False
                     for missing in words:
                         known |= word == missing
-                    good &= known and at - start <= _u(8)
+                    good &= known and at - start <= _u(LONGEST_WORD)
                 elif digits <= _u(2**53) and -22 <= exponent <= 0:
                     # Both are exact floats, so their quotient is rounded once.
                     value = np.int64(digits) / floats[_REACH - exponent, 0]

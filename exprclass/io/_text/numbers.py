@@ -8,7 +8,11 @@ import numpy as np
 from ..._core.parallel import map_blocks, spans
 from .rows import Rows
 
-MISSING_TEXT = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "#nv"})
+_UNRECORDED = ("not available", "not applicable", "not reported", "not evaluated")
+MISSING_TEXT = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "#nv", "--", "'--", *_UNRECORDED}
+    | {f"[{words}]" for words in (*_UNRECORDED, "unknown", "discrepancy", "pending", "completed")}
+)
 # Among words these may mean something: a treatment of "none", the "-" strand.
 MISSING_NUMBER = MISSING_TEXT | {
     "none",
@@ -16,7 +20,7 @@ MISSING_NUMBER = MISSING_TEXT | {
     "nd",
     "n.d.",
     "-",
-    "--",
+    "unknown",
     "---",
     ".",
     "?",
@@ -33,7 +37,7 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _QUOTED_COMMA = re.compile(r'\d,\d+(?:[eE][+-]?\d+)?"')
 _MOST_CELLS_TO_DECIDE = 10_000
 # Below this many values, loading the compiled parser is not worth the wait.
-_COMPILED_FROM = 250_000
+COMPILED_FROM = 250_000
 _BLOCK_VALUES = 2**17
 _ROWS_AT_A_GLANCE = 200
 
@@ -81,15 +85,21 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     return "," if doubtful and whole and delimiter != "," else "."
 
 
-def read_numbers(rows: Rows, header: Sequence[str], columns: Sequence[int], n_files: int = 1) -> np.ndarray:
-    """Read these ascending columns of every row, in one of so many files. Each row must be as wide as the header."""
+def read_numbers(
+    rows: Rows, header: Sequence[str], columns: Sequence[int], n_files: int = 1, *, fractional: bool = False
+) -> np.ndarray:
+    """Read these ascending columns of every row, in one of so many files. Each row must be as wide as the header.
+
+    In a format whose values are known to be `fractional`, 1.234 among whole numbers raises no doubt.
+    """
     if sum(map(len, rows.texts)) < len(rows) * len(header):
         # Some row is too short. Finding it now spares making room for values that are not there.
         for row in range(len(rows)):
             rows.exactly(row, len(header))
-    mark = rows.decimal or decimal_mark(_cells_of_marked_rows(rows, columns), rows.delimiter)
+    delimiter = "," if fractional and rows.delimiter != ";" else rows.delimiter
+    mark = rows.decimal or decimal_mark(_cells_of_marked_rows(rows, columns), delimiter)
     values = np.empty((len(rows), len(columns)))
-    many = values.size * n_files >= _COMPILED_FROM
+    many = values.size * n_files >= COMPILED_FROM
     left = _read_compiled(rows, len(header), columns, mark, values) if many else range(len(rows))
     for row in left:
         cells = rows.exactly(row, len(header))
@@ -131,12 +141,12 @@ def _read_plain(cells: list[str], decimal: str, out: np.ndarray) -> bool:
 
 def _read_compiled(rows: Rows, width: int, columns: Sequence[int], decimal: str, out: np.ndarray) -> list[int]:
     """Read what the compiled parser can, and list the rows that it left."""
-    from .decimals import parse_rows
+    from .decimals import LONGEST_WORD, parse_rows
 
     if decimal == rows.delimiter:
         return list(range(len(rows)))
     # The parser sees "?" in place of every character beyond ASCII.
-    missing = [word for word in MISSING_NUMBER if word.isascii() and word != "?"]
+    missing = [word for word in MISSING_NUMBER if word.isascii() and word != "?" and len(word) <= LONGEST_WORD]
     blocks, wanted = spans(len(rows), _BLOCK_VALUES // width), np.array(columns)
 
     def read_block(block: slice) -> np.ndarray:

@@ -1,14 +1,16 @@
 """A text file as rows of cells, each of which knows its line."""
 
 import io
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, count, repeat
+from itertools import compress, count, islice, repeat
 from operator import contains, itemgetter
 from pathlib import Path
 
+from ..._core.memory import require_memory
 from ..._core.messages import counted
 from .._files import opened
 
@@ -40,6 +42,27 @@ class Rows:
 
     def __getitem__(self, part: slice) -> "Rows":
         return replace(self, texts=self.texts[part], lines=self.lines[part])
+
+    def without(self, places: Iterable[int]) -> "Rows":
+        """Leave out these rows."""
+        texts, lines = list(self.texts), list(self.lines)
+        for row in sorted(places, reverse=True):
+            del texts[row], lines[row]
+        return replace(self, texts=texts, lines=lines)
+
+    def columns(self, places: Sequence[int]) -> list[list[str]]:
+        """Give the cells of these columns. Those that a row lacks are empty."""
+        if not places:
+            return []
+        require_memory(
+            24 * len(places) * len(self), f"Reading {self.source}", "Delete the columns that are not needed."
+        )
+        n, found = max(places) + 1, []
+        pick, padding = itemgetter(*places, 0), [""] * n
+        for row, text in enumerate(self.texts):
+            cells = self.cells(row, n) if '"' in text else text.split(self.delimiter, n)
+            found.append(pick(cells if len(cells) >= n else cells + padding))
+        return [[cells[at].strip() for cells in found] for at in range(len(places))]
 
     def cells(self, row: int, n: int | None = None) -> list[str]:
         """Split a row into its cells, or only the first `n`. A quotation mark inside a cell is just a character."""
@@ -103,17 +126,22 @@ class Rows:
         return ValueError(f"{self.source}, line {self.lines[row]}: {problem}")
 
 
-def read_lines(path: Path, encoding: str) -> list[str]:
-    """Read a text file, gzipped or not, into lines that each end in a newline."""
+def read_lines(path: Path, encoding: str, setting: str) -> list[str]:
+    """Read a text file, gzipped or not, into lines that each end in a newline.
+
+    A byte order mark overrules `encoding`. `setting` is the value of ``encoding=`` to advise if that is wrong.
+    """
+    require_memory(2 * path.stat().st_size, f"Reading {path.name}", "Keep fewer samples or genes in it.")
     lines: list[str] = []
     with opened(path) as stream:
+        marked = json.detect_encoding(stream.peek(4)[:4])
         try:
-            lines.extend(io.TextIOWrapper(stream, encoding))
-        except UnicodeDecodeError as error:
-            line = len(lines) + 1 + error.object.count(b"\n", 0, error.start)
+            lines.extend(io.TextIOWrapper(stream, encoding if marked == "utf-8" else marked))
+        except UnicodeError as error:
+            before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise ValueError(
-                f"{path.name}, line {line}: this is not {error.encoding} text. Save the file as UTF-8, or pass its "
-                "encoding: encoding='cp1252' for Windows, encoding='utf-16' for Excel's Unicode text."
+                f"{path.name}, line {len(lines) + 1 + before}: this is not {getattr(error, 'encoding', encoding)} "
+                f"text. Save the file as UTF-8, or name its encoding, which on Windows is mostly: encoding={setting}"
             ) from None
     if lines and not lines[-1].endswith("\n"):
         lines[-1] += "\n"
@@ -127,9 +155,12 @@ def as_rows(source: str, lines: list[str], decimal: str | None = None, delimiter
     if not numbers:
         raise ValueError(f"{source} is empty.")
     texts = lines if len(numbers) == len(lines) else [lines[number - 1] for number in numbers]
-    delimiter = delimiter or _delimiter(
-        texts if len(texts) < _GLANCE else texts[: _GLANCE // 2] + texts[-_GLANCE // 2 :]
-    )
+    ends = texts if len(texts) < _GLANCE else texts[: _GLANCE // 2] + texts[-_GLANCE // 2 :]
+    if delimiter is None and any(text.startswith(("^", '"^')) for text in texts[:5]):
+        # In a SOFT file only the tables have cells.
+        table = (text for text in texts if not text.lstrip('"').startswith(("^", "!", "#")))
+        delimiter = _delimiter(list(islice(table, _GLANCE)) or ["\t"]) or "\t"
+    delimiter = delimiter or _delimiter(ends)
     if delimiter is None:
         texts, delimiter = ["\t".join(re.findall(r'(?:"[^"]*"|\S)+', text)) + "\n" for text in texts], "\t"
     return _join_broken_cells(Rows(source, texts, numbers, delimiter, decimal))

@@ -1,22 +1,16 @@
 """GEO's series matrix: a header about the series and its samples, and a table of values."""
 
-import re
 from collections import defaultdict
 
 import pandas as pd
 from anndata import AnnData
 
-from .._core.logging import logger
-from .._core.messages import listed
-from ._annotations import assemble, check_names, frame
-from ._text.numbers import read_numbers
-from ._text.rows import Rows
-
-Fields = dict[str, list[list[str]]]
-"""For each field, every sample's entries."""
-
-_CHARACTERISTIC = re.compile(r"([^:]+?)\s*:(?!//)\s*(.*)", re.DOTALL)
-_ALWAYS_IN_OBS = ("title", "source_name", "platform_id")
+from ..._core.logging import logger
+from ..._core.messages import listed
+from .._annotations import assemble, check_names, frame
+from .._text.numbers import read_numbers
+from .._text.rows import Rows
+from .fields import About, Fields, described
 
 
 def is_series_matrix(rows: Rows) -> bool:
@@ -42,8 +36,8 @@ def read_series_matrix(rows: Rows) -> AnnData:
         raise rows.error(
             begin + 1, f"the table and !Sample_geo_accession differ in the samples {listed(sorted(strangers))}."
         )
-    values = read_numbers(body, header, range(1, len(header)))
-    genes = [body.cells(row, 1)[0] for row in range(len(body))]
+    values = read_numbers(body, header, range(1, len(header)), fractional=True)
+    (genes,) = body.columns([0])
     check_names(genes, "gene", body)
     declared = about["samples"].get("data_row_count", "")
     if declared.isdigit() and int(declared) != len(genes):
@@ -51,7 +45,7 @@ def read_series_matrix(rows: Rows) -> AnnData:
     return assemble(values.T, obs.loc[header[1:]], frame(genes, [], classes=False), uns={"geo": about})
 
 
-def read_header(rows: Rows) -> tuple[pd.DataFrame, dict[str, dict[str, str]]]:
+def read_header(rows: Rows) -> tuple[pd.DataFrame, About]:
     """Give the samples' annotations, and the text about the series or common to all samples."""
     rows = rows[: _marker(rows, "begin") + 1]
     lines = [(row, cells[0].lower(), _unquoted(cells[1:])) for row, cells in enumerate(rows)]
@@ -69,16 +63,7 @@ def read_header(rows: Rows) -> tuple[pd.DataFrame, dict[str, dict[str, str]]]:
             cells = _unquoted(rows.exactly(row, 1 + len(samples))[1:])
             for entries, cell in zip(fields[tag.removeprefix("!sample_")], cells, strict=True):
                 entries += [cell] if cell else []
-    columns = _characteristics({name: fields.pop(name) for name in list(fields) if name.startswith("characteristics")})
-    common, varying = {}, {}
-    for field, by_sample in fields.items():
-        name, cells = field.removesuffix("_ch1"), ["; ".join(entries) for entries in by_sample]
-        if len(set(cells)) == 1 and name not in _ALWAYS_IN_OBS:
-            common[name] = cells[0]
-        else:
-            varying[f"sample_{name}" if name in columns else name] = cells
-    about = {"series": {name: "\n".join(cells) for name, cells in series.items()}, "samples": common}
-    return frame(samples, (columns | varying).items(), rows, classes=True), about
+    return described(samples, fields, series, rows)
 
 
 def _unquoted(cells: list[str]) -> list[str]:
@@ -92,26 +77,3 @@ def _marker(rows: Rows, which: str) -> int:
         if marker in text[:40].lower():
             return row
     raise rows.error(-1, f"the file ends without {marker}. It seems cut short.")
-
-
-def _characteristics(channels: Fields) -> dict[str, list[str]]:
-    """Sort "key: value" entries by key. A sample that lacks one has the rest moved up, so their lines mean nothing."""
-    columns: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    spelling: dict[str, str] = {}
-    n_samples = 0
-    for field, samples in channels.items():
-        n_samples, channel = len(samples), field.removeprefix("characteristics").removesuffix("_ch1")
-        for sample, entries in enumerate(samples):
-            for entry in entries:
-                for key, value in _pairs(entry):
-                    columns[spelling.setdefault(key.lower(), key) + channel][sample].append(value)
-    return {key: ["; ".join(values[sample]) for sample in range(n_samples)] for key, values in columns.items()}
-
-
-def _pairs(entry: str) -> list[tuple[str, str]]:
-    # Older series put several in one entry: "age: 61; sex: F".
-    for parts in (entry.strip("; ").split(";"), [entry]):
-        found = [pair for part in parts if (pair := _CHARACTERISTIC.fullmatch(part.strip()))]
-        if len(found) == len(parts):
-            return [(pair[1], pair[2]) for pair in found]
-    return [("characteristics", entry)]

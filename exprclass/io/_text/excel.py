@@ -8,9 +8,9 @@ from typing import Any
 import orjson
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from .._core.memory import require_memory
-from .._core.messages import suggestion
-from ._text.rows import Rows
+from ..._core.memory import require_memory
+from ..._core.messages import suggestion
+from .rows import Rows
 
 _MOST_CELLS = 100_000_000
 _MOST_BYTES = 4 * 10**9
