@@ -202,8 +202,15 @@ def _read_file(file: File, options: Options, claims: Claims) -> Any:
         if kind in _R:
             from ._rdata import read_rdata
 
-            options.allow("an R file", "name")
-            return read_rdata(plain, options.name)
+            options.allow("an R file", "name", "assay", "samples", "annotations")
+            return read_rdata(
+                plain,
+                options.name,
+                assay=options.assay,
+                samples=options.samples,
+                annotations=claims.annotations,
+                known=claims.known,
+            )
         options.allow("a workbook", "name", "samples", "annotations", "values")
         worksheets = read_worksheets(plain, options.name, options.decimal)
     if len(worksheets) > 1:
@@ -285,6 +292,11 @@ def _sheets(source: object, options: Options, option: str = "obs") -> list[Sheet
     path = existing(source)
     if extension(path) == "cls" and option == "obs":
         return []
+    if extension(path) in _R:
+        from ._rdata import read_r_sheets
+
+        with unzipped(path) as plain:
+            return list(read_r_sheets(plain))
     if extension(path) in _WORKBOOKS:
         with unzipped(path) as plain:
             return list(read_worksheets(plain, None, options.decimal).values())

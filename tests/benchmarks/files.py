@@ -64,6 +64,34 @@ def workbook(adata, path):
             file.write(b"</sheetData></worksheet>")
 
 
+def quantifications(adata, tool):
+    """Write one file a sample, as salmon, kallisto or RSEM would, and list them."""
+    header, row = {
+        "salmon": ("Name Length EffectiveLength TPM NumReads", "{}\t2000\t{:.3f}\t{:.6f}\t{:.3f}\n"),
+        "kallisto": ("target_id length eff_length est_counts tpm", "{0}\t2000\t{1:g}\t{3:g}\t{2:g}\n"),
+        "rsem": ("gene_id length effective_length expected_count TPM", "{0}\t2000.00\t{1:.2f}\t{3:.2f}\t{2:.2f}\n"),
+    }[tool]
+    paths, names = [f"{name}.{tool}.tsv" for name in adata.obs_names], adata.var_names.tolist()
+    for path, values in zip(paths, np.nan_to_num(adata.X), strict=True):
+        lengths, reads = 1800 + values, 2**values
+        tpm = 1e6 * reads / lengths / (reads / lengths).sum()
+        lines = map(row.format, names, lengths.tolist(), tpm.tolist(), reads.tolist())
+        Path(path).write_text(_line(*header.split()) + "".join(lines))
+    return paths
+
+
+def soft(adata, path):
+    """Write a series' family file, which has a table for each sample."""
+    with gzip.open(path, "wt", compresslevel=1) as file:
+        file.write("^SERIES = GSE1\n")
+        for number, values in enumerate(adata.X.round(4)):
+            file.write(
+                f"^SAMPLE = GSM{number}\n!Sample_characteristics_ch1 = group: {adata.obs['group'].iloc[number]}\n"
+            )
+            rows = "".join(map("{}\t{}\n".format, adata.var_names.tolist(), values.tolist()))
+            file.write(f"!sample_table_begin\nID_REF\tVALUE\n{rows}!sample_table_end\n")
+
+
 def counts(adata, tool):
     """Write one file a sample, as HTSeq or STAR would, and list them."""
     paths, genes = [f"{name}.counts" for name in adata.obs_names], adata.var_names.tolist()

@@ -1,4 +1,9 @@
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
+from anndata import AnnData
 
 import exprclass as ec
 
@@ -128,3 +133,49 @@ def test_a_damaged_first_count_is_not_taken_for_a_header(file, count):
 def test_a_header_above_htseq_counts_may_name_its_sample_with_digits(file, header):
     adata = ec.read(file("a.txt", f"{header}\ng1\t2\ng2\t3\n" + SUMMARY), samples="columns")
     assert counts(adata) == {header.split("\t")[1]: {"g1": 2, "g2": 3}}
+
+
+def test_dexseqs_summary_rows_are_no_features(inputs, file):
+    paths = sorted(inputs.glob("dexseq/*"))
+    adata = ec.read(paths)
+    assert adata.to_df().to_dict("list") == {"GA:001": [10, 20], "GA:002": [0, 0], "GB:001": [5, 5]}
+    assert adata.obs.loc["A", "ambiguous":].to_dict() == {
+        "ambiguous": 3,
+        "empty": 100,
+        "lowaqual": 200,
+        "notaligned": 0,
+    }
+    quoted = file("A.txt", re.sub(r"(\w+):(\d+)", r'"\1":"\2"', paths[0].read_text()))
+    assert counts(ec.read(quoted)) == counts(adata[:1])
+
+
+@pytest.mark.parametrize("header", ["", "\t{}x/a.bam\tx/b.bam\n"])
+@pytest.mark.parametrize("attributes", ["", "MYC\t", "MYC\t4609\t"])
+def test_htseqs_table_of_several_samples_may_have_attributes_and_no_header(file, header, attributes):
+    pad = "\t" * attributes.count("\t")
+    text = header.format(pad) + f"g1\t{attributes}1\t2\ng2\t{attributes}3\t4\n" + SUMMARY.replace("\t", f"\t{pad}5\t")
+    adata = ec.read(file("run.tsv", text))
+    first, second = "ab" if header else ("run_1", "run_2")
+    assert counts(adata) == {first: {"g1": 1, "g2": 3}, second: {"g1": 2, "g2": 4}}
+    assert (adata.var.shape[1], adata.obs["no_feature"].tolist()) == (len(pad), [5, 7])
+
+
+def test_a_numeric_attribute_beside_one_samples_counts_is_no_sample(file):
+    adata = ec.read(file("a.txt", "g1\t4609\t1\ng2\t3815\t2\n" + SUMMARY.replace("\t", "\t\t")))
+    assert counts(adata) == {"a": {"g1": 1, "g2": 2}}
+
+
+@pytest.mark.parametrize("backed", [None, "r"])
+def test_htseqs_h5ad_loses_its_summary_rows(tmp_path, backed):
+    names = ["g1", *SUMMARY.split()[::2]]
+    AnnData(pd.DataFrame([np.arange(1.0, 7)], ["a.bam"], names)).write_h5ad(tmp_path / "a.h5ad")
+    adata = ec.read(tmp_path / "a.h5ad", backed=backed)
+    assert (counts(adata), adata.obs["no_feature"].tolist()) == ({"a.bam": {"g1": 1}}, [2])
+
+
+@pytest.mark.parametrize(("command", "ending"), [('"--extraAttributes" "tag,level"', ""), ("", ".bam")])
+def test_featurecounts_extra_attributes_are_no_samples(file, command, ending):
+    text = f'# Program:featureCounts v2.0.1; Command:"featureCounts" {command} "-o" "out"\n'
+    text += f"Geneid\tChr\tStart\tEnd\tStrand\tLength\ttag\tlevel\ta{ending}\ng1\t1\t1\t20\t+\t20\tbasic\t2\t4\n"
+    for given in (path := file("a.txt", text), [path]):
+        assert (counts(adata := ec.read(given)), adata.var["level"].tolist()) == ({"a": {"g1": 4}}, [2])

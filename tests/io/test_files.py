@@ -1,4 +1,7 @@
+import ast
 import gzip
+import json
+import warnings
 
 import h5py
 import numpy as np
@@ -76,3 +79,58 @@ def test_a_saved_model_comes_back_and_needs_h5ad(tmp_path):
     assert ec.read(tmp_path / "model.h5ad").to_dataset().identical(model.to_dataset())
     with pytest.raises(ValueError, match=r"saved as \.h5ad"):
         ec.write(model, tmp_path / "model.gct")
+
+
+def test_excels_unicode_text_opens_as_it_is(inputs):
+    assert ec.read(inputs / "utf8_greek.csv", obs=inputs / "utf16_sheet.txt").obs["y"].tolist() == ["a"] * 6
+
+
+@pytest.mark.parametrize("odd", ["x.csv", "s.csv"])
+def test_the_advised_encoding_is_for_the_one_file_that_needs_it(file, odd):
+    texts = {"x.csv": "gene,a\nµ1,1\n", "s.csv": "id,site\na,Zürich\n"}
+    table, sheet = (file(name, text, "cp1252" if name == odd else "utf-8") for name, text in texts.items())
+    with pytest.raises(ValueError, match=f"{odd}, line 2: this is not utf-8") as refusal:
+        ec.read(table, obs=sheet)
+    adata = ec.read(table, obs=sheet, encoding=ast.literal_eval(str(refusal.value).rpartition("encoding=")[2]))
+    assert (adata.var_names[0], adata.obs["site"]["a"]) == ("µ1", "Zürich")
+
+
+def test_a_greek_gene_survives_a_windows_sheet(inputs):
+    adata = ec.read(inputs / "utf8_greek.csv", obs=inputs / "cp1252_sheet.csv", encoding={"cp1252_sheet.csv": "cp1252"})
+    assert ("TNF-\N{GREEK SMALL LETTER ALPHA}" in adata.var_names, adata.obs["site"]["P1"]) == (True, "Zürich")
+
+
+@pytest.mark.parametrize("name", ["quant.sf.gz", "a.soft.gz", "a.chip.gz"])
+def test_a_gzip_that_unpacks_without_end_is_refused(tmp_path, name, monkeypatch):
+    monkeypatch.setattr("exprclass.io._files._ALWAYS_UNPACKED", 0)
+    (tmp_path / name).write_bytes(gzip.compress(b"a" * 10**6))
+    with pytest.raises(ValueError, match="over 500 times its size"):
+        ec.read(tmp_path / name)
+
+
+@pytest.fixture
+def zarr_folder(tmp_path):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        AnnData(np.eye(2)).write_zarr(tmp_path / "a.zarr")
+    return tmp_path / "a.zarr"
+
+
+def test_a_zarr_folder_is_read(zarr_folder):
+    np.testing.assert_array_equal(ec.read(zarr_folder).X, np.eye(2))
+
+
+@pytest.mark.parametrize(
+    ("place", "description", "error", "message"),
+    [
+        ("layers/huge", {"shape": [10**9, 10**9], "chunks": [9, 9]}, MemoryError, r"Reading a\.zarr needs"),
+        ("uns/object", {"filters": [{"id": "pickle"}]}, ValueError, "pickled objects"),
+        ("uns" + "/a" * 101, {}, ValueError, "more than 100 deep"),
+    ],
+    ids=["size", "pickle", "nesting"],
+)
+def test_a_zarr_folder_past_the_limits_is_refused(zarr_folder, place, description, error, message):
+    (zarr_folder / place).mkdir(parents=True)
+    (zarr_folder / place / ".zarray").write_text(json.dumps(description))
+    with pytest.raises(error, match=message):
+        ec.read(zarr_folder)

@@ -57,7 +57,8 @@ class CountFile:
 def is_count_file(rows: Rows) -> bool:
     """Tell a program's output for one sample, by its titles or summary rows, from a table with a header."""
     first = _from_the_top(rows).filled(0)
-    from_htseq = _last_summary(rows) is not None and _is_htseq_row(first, damaged=True)
+    summary = _last_summary(rows)
+    from_htseq = summary is not None and _is_htseq_row(first, summary)
     return from_htseq or first[0] == "N_unmapped" or _is_gdc_header(first) or _estimator(first) is not None
 
 
@@ -101,9 +102,7 @@ def read_one(rows: Rows, n_files: int) -> CountFile:
         return _read_columns("STAR", rows, rows[1:], first, list(map(first.index, _GDC_STRANDS)), n_files)
     if first[0] == "N_unmapped":
         return _read_columns("STAR", rows, rows, ["gene", *STRANDS], [1, 2, 3], n_files)
-    summary = _last_summary(rows)
-    padded = summary is not None and len(summary) == len(first) > 2 and not any(summary[1:-1])
-    if _is_htseq_row([first[0], first[-1]] if padded else first, damaged=summary is not None):
+    if _is_htseq_row(first, _last_summary(rows)):
         return _read_columns("", rows, rows, ["gene", *["name"] * (len(first) - 2), "count"], [len(first) - 1], n_files)
     table = read_htseq_table(rows) if is_htseq_table(rows) else read_table(whole, "columns", Claims())
     if table.n_obs != 1:
@@ -173,9 +172,11 @@ def _last_summary(rows: Rows) -> list[str] | None:
     )
 
 
-def _is_htseq_row(cells: list[str], *, damaged: bool) -> bool:
-    """Tell a gene and its count from a header. Taking a `damaged` count for a sample's name would lose the gene."""
+def _is_htseq_row(cells: list[str], summary: list[str] | None) -> bool:
+    """Tell a gene and its count from a header. Taking a damaged count for a sample's name would lose the gene."""
+    if summary and len(summary) == len(cells) and not any(summary[1:-1]):
+        cells = [cells[0], cells[-1]]  # the others are attributes
     numbers = list(map(is_number, cells[1:]))
-    if damaged and cells[0] and numbers and _DAMAGED_COUNT.fullmatch(cells[-1]):
+    if summary and cells[0] and numbers and _DAMAGED_COUNT.fullmatch(cells[-1]):
         numbers[-1] = True
     return sum(numbers) == 1 and numbers[-1] and not (cells[0] and heads_names(cells[0]))
