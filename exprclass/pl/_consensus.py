@@ -16,6 +16,8 @@ from ._colors import INK, MISSING, palette
 from ._heatmap import annotations, heatmap
 from ._style import axes, legend, panels
 
+_MEASURES = {"pac": "Ambiguous pairs (PAC)", "agreement": "Agreement (adjusted Rand index)"}
+
 
 @documented
 def consensus(
@@ -65,7 +67,7 @@ def consensus(
 
 @documented
 def consensus_cdf(adata: AnnData, key: str = "consensus") -> Figure:
-    """Draw the distribution of the consensus for each number of clusters, and the share of ambiguous pairs.
+    """Draw the distribution of the consensus for each number of clusters, its ambiguity, and the subsets' agreement.
 
     Stable clusters give a curve that is flat across the shaded range.
 
@@ -82,16 +84,18 @@ def consensus_cdf(adata: AnnData, key: str = "consensus") -> Figure:
     result = _result(adata, key)
     counts = result["n_clusters"].values
     colors = palette(len(counts))
-    fig, (curves, shares) = panels(2, size=(4, 3.2))
+    measures = {name: label for name, label in _MEASURES.items() if name in result}
+    fig, (curves, *others) = panels(1 + len(measures), size=(3.4, 3.2))
     curves.axvspan(*AMBIGUOUS, color=MISSING, alpha=0.4, linewidth=0)
     lines = [
         curves.step(result["level"], cdf, where="post", color=color)[0]
         for cdf, color in zip(result["cdf"].values, colors, strict=True)
     ]
     curves.set(xlabel="Consensus", ylabel="Share of pairs up to it", xlim=(0, 1.01), ylim=(0, 1))
-    shares.plot(counts, result["pac"], color=INK, linewidth=1)
-    shares.scatter(counts, result["pac"], c=colors, zorder=3, clip_on=False)
-    shares.set(xlabel="Number of clusters", ylabel="Ambiguous pairs (PAC)", xticks=counts, ylim=(0, None))
+    for ax, (name, label) in zip(others, measures.items(), strict=True):
+        ax.plot(counts, result[name], color=INK, linewidth=1)
+        ax.scatter(counts, result[name], c=colors, zorder=3, clip_on=False)
+        ax.set(xlabel="Number of clusters", ylabel=label, xticks=counts, ylim=(0, None))
     legend(fig, zip(counts, lines, strict=True), title="Clusters")
     return fig
 

@@ -96,7 +96,7 @@ def pair_strengths(
     result, threshold = _result(adata, key), check_range("min_strength", min_strength, 0, 1)
     n_pairs, shown, ticks = result.sizes["pair"], {}, []
     crowded = n_pairs > 10 or max(map(len, result["pair"].values)) > 12
-    ax = axes(ax, (min(3.5 + (0.35 if crowded else 0.85) * n_pairs, 24), 3.8 + 2 * crowded))
+    ax = axes(ax, (min(3.5 + (0.35 if crowded else 0.85) * n_pairs, 24), 5.8 if crowded else 3.8))
     merged_into = dict(zip(map(str, result["group"].values), result["merged_into"].values, strict=True))
     for at in range(n_pairs):
         pair = result.isel(pair=at)
@@ -106,10 +106,10 @@ def pair_strengths(
             shown[name] = marker(color=_SETS[name])
         merged = merged_into[pair["first"].item()] == merged_into.get(pair["second"].item())
         score = f"{float(pair['merge_score']):.2g}" if np.isfinite(pair["merge_score"]) else ""
-        parts = [_title(pair), score, "merged" * merged]
+        parts = [_title(pair), score, "merged" if merged else ""]
         ticks.append((", " if crowded else "\n").join(filter(None, parts)))
     ax.axhline(threshold, color=_GREY, linestyle="--", linewidth=0.8, zorder=0)
-    ax.set_xticks(range(n_pairs), ticks, fontsize=8, rotation=90 * crowded)
+    ax.set_xticks(range(n_pairs), ticks, fontsize=8, rotation=90 if crowded else 0)
     ax.set(xlim=(-0.6, n_pairs - 0.4), ylim=(0, 1.03), xlabel="Classes, and merge score", ylabel="Prediction strength")
     legend(ax, shown | {"median": Line2D([], [], color=INK)})
     return ax
@@ -122,7 +122,7 @@ def class_gap(
     """Draw the samples of each pair along the direction that separates it, in rising order.
 
     Separate classes give two steps with a gap between them; the ends of a continuum give one slope. The direction
-    is fitted to these samples, so a small gap appears by chance: the p-value above each panel allows for that.
+    is fitted to these samples, so a small gap appears by chance: the score above each panel allows for that.
 
     Parameters
     ----------
@@ -159,9 +159,9 @@ def class_gap(
         ax.scatter(np.arange(len(order)) + 1, position[order], c=fill, s=16, linewidths=0)
         ax.set_yticks((0, 1), [literal(name, 14) for name in names[at]])
         ax.locator_params(axis="x", integer=True, nbins=5)
-        p_gap, p_rotation = (float(result[name][at]) for name in ("p_gap", "p_rotation"))
-        verdict = f"one population: p = {p_rotation:.2g}" if np.isnan(p_gap) else f"gap: p = {p_gap:.2g}"
-        ax.set_title(_title(result.isel(pair=at)) + f"\n{verdict}" * (not np.isnan(p_rotation)), fontsize=9)
+        score = float(result["merge_score"][at])
+        verdict = "" if np.isnan(score) else f"\nmerge score {score:.2g}"
+        ax.set_title(_title(result.isel(pair=at)) + verdict, fontsize=9)
     fig.supxlabel("Samples, in order", fontsize=10)
     fig.supylabel("Marker score (class means)", fontsize=10)
     legend(fig, swatches(colors if shown is None else legend_colors(shown)), title=color or groupby)

@@ -44,9 +44,9 @@ def consensus(
 ) -> AnnData | None:
     """Cluster many subsets of the samples, and count how often each two stay together.
 
-    The number of clusters with the lowest PAC is chosen: the proportion of pairs whose consensus is ambiguous,
-    between 0.1 and 0.9. Stable clusters need not be real, and one cluster is never an answer here: pass the result
-    to :func:`validate_classes`.
+    The number of clusters is chosen on which the subsets agree best with the final clusters, by the adjusted Rand
+    index, which is corrected for chance. Stable clusters need not be real, and one cluster is never an answer here:
+    pass the result to :func:`validate_classes`.
 
     Parameters
     ----------
@@ -67,8 +67,15 @@ def consensus(
     -------
     None, or the copy. Writes ``obs[key]`` and ``obs[key + "_stability"]`` for the chosen number, ``obs[key + "_k3"]``
     and so on for each, and ``uns[key]``. The result has ``consensus(n_clusters, sample, other_sample)``; `node`,
-    `order` and `stability` (the mean consensus with the sample's own cluster) by number and sample; `pac`, `area`
-    (under the CDF) and ``cdf(n_clusters, level)``; and the number chosen, `best`.
+    `order` and `stability` (the mean consensus with the sample's own cluster) by number and sample; `agreement`,
+    `pac` (the share of pairs with a consensus between 0.1 and 0.9), `area` (under the CDF) and
+    ``cdf(n_clusters, level)``; and the number chosen, `best`.
+
+    References
+    ----------
+    Monti, Tamayo, Mesirov and Golub (2003). Consensus clustering. Machine Learning 52, 91-118.
+
+    Hubert and Arabie (1985). Comparing partitions. Journal of Classification 2, 193-218.
 
     Examples
     --------
@@ -85,7 +92,7 @@ def consensus(
         raise ValueError(f"metric= and linkage= are for method='hclust'; {method!r} uses Euclidean distances.")
     distance = trees.check_method(metric, linkage) if method == "hclust" else "euclidean"
     n_resamples, n_init = check_count("n_resamples", n_resamples, 2), check_count("n_init", n_init)
-    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
     require_memory(
         8 * adata.n_obs**2 * (3 * len(counts) + 3),
         f"Holding {counted(len(counts), 'consensus matrix', 'consensus matrices')} of {adata.n_obs:,} samples",
@@ -105,9 +112,10 @@ def consensus(
     else:
         cluster = core.centre_clusterer(coordinates(values), counts, n_init, on_grid=method == "som")
     matrices = core.consensus_matrices(cluster, len(values), n_drawn, n_resamples, run.seed, n_jobs)
-    node, stability, order, cdf, area, pac = map(np.array, zip(*map(core.stability, matrices, counts), strict=True))
+    by_count = zip(*map(core.stability, matrices, counts), strict=True)
+    node, stability, order, cdf, area, pac, agreement = map(np.array, by_count)
     # Stable clusters stay stable when merged, so among equals the finest is the one to report.
-    best = int(np.lexsort((-node.max(axis=1), pac))[0])
+    best = int(np.lexsort((-node.max(axis=1), -agreement.round(9)))[0])
     variables = {
         "consensus": (("n_clusters", "sample", "other_sample"), matrices),
         "node": (("n_clusters", "sample"), node),
@@ -116,14 +124,15 @@ def consensus(
         "cdf": (("n_clusters", "level"), cdf),
         "area": ("n_clusters", area),
         "pac": ("n_clusters", pac),
+        "agreement": ("n_clusters", agreement),
         "best": counts[best],
     }
     coords = {"n_clusters": counts, "sample": samples, "other_sample": samples, "level": core.CDF_LEVELS}
     columns = {"": cluster_column(node[best], counts[best]), "_stability": stability[best]}
     columns |= {f"_k{count}": cluster_column(labels, count) for count, labels in zip(counts, node, strict=True)}
-    shares = ", ".join(f"{count}: {share:.2f}" for count, share in zip(counts, pac, strict=True))
+    shares = ", ".join(f"{count}: {share:.2f}" for count, share in zip(counts, agreement, strict=True))
     sizes = sizes_line(np.append(node[best], np.full((~usable).sum(), -1)), counts[best], "sample")
-    summary = f"{sizes}\n  Share of ambiguous pairs (PAC) by number of clusters: {shares}."
-    if len(counts) > 1 and counts[best] == counts[-1] and pac[best] > 0:
-        summary += "\n  The largest number won, but PAC also falls just because clusters get small."
+    summary = f"{sizes}\n  Agreement of the subsets (adjusted Rand index) by number of clusters: {shares}."
+    if len(counts) > 1 and counts[best] == counts[-1]:
+        summary += "\n  The largest number won, so a larger one may do better still."
     return run.store(xr.Dataset(variables, coords), summary, obs=columns)

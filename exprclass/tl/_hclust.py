@@ -69,6 +69,10 @@ def hclust(
     (its place in the dendrogram); and for the heatmap, ``expression(sample, shown)``: all clustered genes, or for a
     tree of samples the 500 most variable.
 
+    References
+    ----------
+    Eisen et al. (1998). Cluster analysis and display of genome-wide expression patterns. PNAS 95, 14863-14868.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_classes=3, effect=3)
@@ -78,7 +82,7 @@ def hclust(
     """
     run = Run("tl.hclust", locals())
     distance, n_clusters = trees.check_method(metric, linkage), check_count("n_clusters", n_clusters)
-    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
     points = points_of(adata, data, axis, center=center)
     dim = points.dims[0]
     usable = trees.measurable(points.values, distance)

@@ -1,7 +1,5 @@
 """Self-organizing maps and k-means."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from anndata import AnnData
@@ -11,7 +9,7 @@ from .._core.cluster.kmeans import grid_places
 from .._core.messages import counted
 from .._core.options import check_count
 from .._store.docs import documented
-from .._store.expression import expression
+from .._store.expression import Expression, expression
 from .._store.inputs import Axis, Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
@@ -62,6 +60,10 @@ def som(
     `grid_row` and `grid_column` by `cluster`; and the training set's `quantization_error` (the mean distance) and
     `inertia` (the sum of their squares).
 
+    References
+    ----------
+    Tamayo et al. (1999). Interpreting patterns of gene expression with self-organizing maps. PNAS 96, 2907-2912.
+
     Examples
     --------
     >>> adata = ec.datasets.golub_initial()
@@ -69,7 +71,10 @@ def som(
     >>> adata.obs["som"].value_counts().tolist()
     [26, 12]
     """
-    return _cluster(Run("tl.som", arguments := locals()), check_grid(grid), **arguments)
+    run = Run("tl.som", locals())
+    layout = check_grid(grid)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
+    return _cluster(run, data, layout, n_init=n_init, axis=axis, standardize=standardize, train=train, n_jobs=n_jobs)
 
 
 @documented
@@ -104,6 +109,10 @@ def kmeans(
     None, or the copy. Writes the cluster to ``obs[key]`` or ``var[key]``, and ``uns[key]``. The result is that of
     :func:`som`, without `grid_row` and `grid_column`.
 
+    References
+    ----------
+    Hartigan and Wong (1979). Algorithm AS 136: a k-means clustering algorithm. Applied Statistics 28, 100-108.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_classes=3, effect=3)
@@ -111,21 +120,29 @@ def kmeans(
     >>> adata.obs["kmeans"].value_counts().tolist()
     [20, 20, 20]
     """
-    return _cluster(Run("tl.kmeans", arguments := locals()), check_count("n_clusters", n_clusters), **arguments)
+    run = Run("tl.kmeans", locals())
+    layout = check_count("n_clusters", n_clusters)
+    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
+    return _cluster(run, data, layout, n_init=n_init, axis=axis, standardize=standardize, train=train, n_jobs=n_jobs)
 
 
 def _cluster(
-    run: Run, layout: tuple[int, int] | int, *, axis: Axis, standardize: bool | None, train: Mask, **arguments: Any
+    run: Run,
+    data: Expression,
+    layout: tuple[int, int] | int,
+    *,
+    n_init: int,
+    axis: Axis,
+    standardize: bool | None,
+    train: Mask,
+    n_jobs: int | None,
 ) -> AnnData | None:
-    data = expression(
-        run.adata, run=run, **{name: arguments[name] for name in ("layer", "mask_obs", "mask_var", "recipe")}
-    )
     points = points_of(run.adata, data, axis, train=train, scale=axis == "var" if standardize is None else standardize)
     dim, across = points.dims
     trained = points.values if points.train.all() else points.values[points.train]
-    fitted = fit_centres(trained, layout, arguments["n_init"], run.seed, arguments["n_jobs"], dim)
+    fitted = fit_centres(trained, layout, n_init, run.seed, n_jobs, dim)
     n_nodes = len(fitted.centres)
-    node, distance = fitted[2:] if points.train.all() else nearest(points.values, fitted.centres)
+    node, distance = (fitted.labels, fitted.distances) if points.train.all() else nearest(points.values, fitted.centres)
     variables = {
         "node": (dim, node),
         "distance": (dim, distance),

@@ -1,7 +1,7 @@
 """Which discovered classes are real."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.cluster.merging import Classes, ClassTests, class_labels, smallest_testable
+from .._core.cluster.merging import Classes, ClassTests, class_labels
+from .._core.cluster.rotations import MIN_SIZE
 from .._core.kernel.training_sets import STRATEGIES
 from .._core.messages import counted, listed
-from .._core.options import check_choice, check_count, check_counts, check_range
+from .._core.options import check_choice, check_count, check_counts
 from .._store.docs import documented
 from .._store.expression import Labelled, labelled
 from .._store.inputs import Mask, column
@@ -21,9 +22,9 @@ from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import Splitter
 from ..models._validation.random_classes import PairStrengths, pair_strengths
-from ._shared.discovered import batch_columns, clustering_options, followed_batches
+from ._shared.discovered import batch_columns, clustering_options, not_the_same, note_batches, split_test
 from ._shared.guarded import validation_of
-from ._shared.leaks import check_leaks
+from ._shared.level import without_level
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30
@@ -62,9 +63,10 @@ def validate_classes(
 ) -> AnnData | None:
     """Test the clusters of any clustering, and merge those that cannot be told apart.
 
-    Two clusters stay apart if they differ more than clusters cut from one population with the same gene covariance,
-    and if there is a gap between them. Golub's test is reported too: how strongly weighted voting predicts them,
-    beside random classes. It passes clusters cut from structureless data, so it decides nothing.
+    The test is that of :func:`discover`, held to splits that keep each cluster whole: clusters stay apart if they
+    part more cleanly than pieces of one population with the same gene covariance. Golub's test is reported too: how
+    strongly weighted voting predicts them, beside random classes. It passes clusters cut from structureless data, so
+    it decides nothing.
 
     If an exprclass tool made the clusters, `recipe`, `layer`, `train` and `mask_obs` are by default its own.
 
@@ -75,7 +77,7 @@ def validate_classes(
     train
         The samples that were clustered. The others are an independent set, on which strengths are measured too.
     alpha
-        Merge two classes whose score is above this.
+        The level of the test.
     require_gap
         Also merge classes that could be the two ends of an even gradient.
     n_rotations
@@ -87,20 +89,26 @@ def validate_classes(
     strategy
         Report on ``"all_pairs"`` or, with ``"one_vs_all"``, on each class against the rest. Merging goes by pairs.
     min_size
-        Smaller clusters are set aside, and their samples get no class. By default a tenth of the samples (less with
-        more than four clusters), and at least 4.
+        Smaller clusters are set aside, and their samples get no class. By default 4.
     batch
-        Columns of ``obs`` that the classes should not follow; the summary says if they do. By default those named
-        batch, lab, site, center, centre, plate or protocol.
+        Columns of ``obs`` that the classes should not follow; the summary says if they do. By default those with
+        names like batch, lab or plate.
 
     Returns
     -------
     None, or the copy. Writes the classes after merging, named like ``"0+3"``, to ``obs[key]``, and ``uns[key]``. The
-    result has `p_value` for the final classes (above `alpha`, there is one) and `n_classes`; `size` and
-    `merged_into` by `group`; and by `pair`: `merge_score`, the larger of `p_rotation` and (if that passes) `p_gap`;
+    result has `p_value` (above `alpha`, there is one class) and `n_classes`; `size` and `merged_into` by `group`; and
+    by `pair`: `merge_score`, the adjusted p-value (up to `alpha`, the two are in different classes); `p_rotation`
+    and, if that passes, `p_gap`, for the two on their own against a Gaussian and against a gradient;
     `median_strength`, `p_random` and each draw's `random_strength`; the same for the independent set, as
     `held_out_strength`, `p_random_held_out` and `random_held_out_strength`; `accuracy` and `strength_by_count` by
     `n_genes`, and `best_n_genes`; and by sample, `strength`, `side` and `position` along the pair's markers.
+
+    References
+    ----------
+    Golub et al. (1999). Molecular classification of cancer. Science 286, 531-537.
+
+    Langsrud (2005). Rotation tests. Statistics and Computing 15, 53-60.
 
     Examples
     --------
@@ -112,35 +120,43 @@ def validate_classes(
     """
     run = Run("tl.validate_classes", locals())
     check_choice("strategy", strategy, STRATEGIES)
-    alpha, n_perms = check_range("alpha", alpha, 0, 1), check_count("n_perms", n_perms, 0)
-    if check_count("n_rotations", n_rotations, 0) and alpha * (n_rotations + 1) < 1:
-        raise ValueError(f"{n_rotations} rotations can never reach alpha={alpha:g}. Raise n_rotations or alpha.")
+    n_perms = check_count("n_perms", n_perms, 0)
+    test = split_test(n_rotations, alpha, MIN_SIZE if min_size is None else min_size, n_jobs, require_gap=require_gap)
     column(adata, groupby)
     given: dict[str, Any] = {"recipe": recipe, "layer": layer, "train": train, "mask_obs": mask_obs}
     inherited = {name: value for name, value in clustering_options(adata, groupby).items() if given[name] is None}
     data = labelled(
-        adata, groupby, run=run, groups=groups, mask_var=mask_var, predict=True, min_size=1, **given | inherited
+        adata,
+        groupby,
+        run=run,
+        groups=groups,
+        mask_var=mask_var,
+        predict=True,
+        min_size=1,
+        needs="logs",
+        **given | inherited,
     )
     batches = {name: codes[data.rows] for name, codes in batch_columns(adata, batch).items()}
     labels = np.where(data.train, data.labels, -1)
     sizes = np.bincount(labels[data.train])
-    clusters = _testable(sizes, min_size, groupby)
-    run.notes += check_leaks(run, data.x.genes, data.in_object(data.labels >= 0), WeightedVoting())
+    clusters = _testable(sizes, test.min_size, groupby)
     validation = validation_of(run, data, WeightedVoting(), Splitter(cv, run.seed), n_jobs)
     if data.recipe.uses_labels or cv is None:
         raise ValueError("Testing classes needs folds (cv=), and a recipe that does not learn from the classes.")
-    x = data.preprocessed(data.train).x
+    if (leveled := without_level(data)) is not None:
+        run.remarks.append("The samples' overall level follows the clusters, so it was evened out for the test.")
+    x = (leveled or data).preprocessed(data.train).x
     counts = _gene_counts(n_genes, x.shape[1])
 
     pairs = _comparisons(clusters, strategy)
     sides = [class_labels(labels, pair) for pair in pairs]
     strengths = [pair_strengths(validation, data.x, data.obs, side, ~data.train, counts, n_perms) for side in sides]
-    tests = ClassTests(x, labels, n_rotations, alpha, require_gap, run.seed, n_jobs)
-    classes, p_value = tests.merge(clusters)
+    tests = ClassTests(x.dense(copies=4), labels, test, alpha, run.seed)
+    classes, p_value, scores, detectable = tests.merge(clusters)
 
     by_pair = {name: [getattr(found, name) for found in strengths] for name in PairStrengths._fields} | {
-        "merge_score": tests.scores(pairs),
-        "p_rotation": tests.p_values(pairs),
+        "merge_score": [max(scores[both] for both in product(*pair)) for pair in pairs],
+        "p_rotation": tests.p_values(pairs, gradient=False),
         "p_gap": tests.gaps(pairs),
         "side": sides,
         "position": [tests.positions(pair) for pair in pairs],
@@ -150,21 +166,18 @@ def validate_classes(
     merged_into = np.append(names, np.nan)[class_labels(np.arange(len(sizes)), classes)]
     result.update({"size": ("group", sizes), "p_value": p_value, "n_classes": len(classes)})
     result["merged_into"] = xr.Variable("group", merged_into, fastpath=True)
-    followed = followed_batches(batches, class_labels(labels, classes) if len(classes) > 1 else labels, run.seed)
-    result.attrs["follows"] = followed
-    run.notes += [
-        f"the classes follow obs[{name!r}] (Cramér's V {strength:.2f}), so they may be a batch effect"
-        for name, strength in followed.items()
-    ]
+    final = class_labels(labels, classes) if len(classes) > 1 else labels
+    result.attrs["follows"] = note_batches(run, batches, final)
     lines = _summary(result, names, alpha)
+    if not np.isnan(detectable):
+        lines.append(f"Merged clusters are not shown to differ. {not_the_same(detectable)}")
     if inherited:
         lines.append(f"Taken over from the clustering: {', '.join(inherited)}.")
     merged = pd.Categorical.from_codes(class_labels(data.labels, classes), names)
     return run.store(result, "\n  ".join(lines), obs={"": merged})
 
 
-def _testable(sizes: np.ndarray, min_size: int | None, groupby: str) -> list[int]:
-    least = smallest_testable(sizes.sum(), len(sizes)) if min_size is None else check_count("min_size", min_size, 3)
+def _testable(sizes: np.ndarray, least: int, groupby: str) -> list[int]:
     clusters = np.flatnonzero(sizes >= least).tolist()
     if not clusters:
         raise ValueError(
@@ -218,20 +231,14 @@ def _summary(result: xr.Dataset, names: pd.Index, alpha: float) -> list[str]:
     for at in range(min(n_pairs, _LISTED_PAIRS)):
         pair = {name: values[at] for name, values in table.items()}
         line = f"{pair['pair']}: merge score {pair['merge_score']:.2g}"
-        if pair["p_rotation"] <= alpha < pair["p_gap"]:
-            line += " (no gap: they could be the ends of a continuum)"
+        if pair["p_rotation"] <= alpha < pair["merge_score"]:
+            line += " (they differ, but could be the ends of a continuum)"
         line += f"; median strength {pair['median_strength']:.2f}"
         line += "" if np.isnan(pair["p_random"]) else f" (p_random = {pair['p_random']:.2g})"
         line += "" if np.isnan(pair["held_out_strength"]) else f", held out {pair['held_out_strength']:.2f}"
         lines.append(line + ".")
     if n_pairs > _LISTED_PAIRS:
         lines.append(f"The result has {counted(n_pairs - _LISTED_PAIRS, 'more pair')}.")
-    final = dict(zip(map(str, result["group"].values), result["merged_into"].values, strict=True))
-    joined = [final[first] == final.get(second) for first, second in zip(table["first"], table["second"], strict=True)]
-    if len(overruled := table["pair"][np.array(joined, dtype=bool) & (table["merge_score"] <= alpha)]):
-        lines.append(
-            f"Apart on their own, but not when tested with the other clusters, so merged: {listed(overruled)}."
-        )
     if (small := pd.isna(result["merged_into"].values)).any():
         lines.append(f"Too small to test, and left without a class: {listed(result['group'].values[small])}.")
     return lines

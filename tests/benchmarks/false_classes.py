@@ -15,10 +15,10 @@ N_ROTATIONS = 199  # a Monte Carlo test has the same level as with the default n
 FACTOR_SDS = np.array([0.5, 0.4, 0.3, 0.25, 0.2])
 
 
-def gaussian(rng):
+def gaussian(rng, n_samples=N_SAMPLES):
     """Unit noise, and five factors that correlate the genes."""
-    factors = rng.normal(size=(N_SAMPLES, len(FACTOR_SDS))) * FACTOR_SDS
-    return factors @ rng.normal(size=(len(FACTOR_SDS), N_GENES)) + rng.normal(size=(N_SAMPLES, N_GENES))
+    factors = rng.normal(size=(n_samples, len(FACTOR_SDS))) * FACTOR_SDS
+    return factors @ rng.normal(size=(len(FACTOR_SDS), N_GENES)) + rng.normal(size=(n_samples, N_GENES))
 
 
 def gamma(rng):
@@ -44,7 +44,12 @@ def heavy_tails(rng):
 
 def along(places, rng, sd=0.7):
     """Add a factor of this SD, on which the samples have the given places."""
-    return gaussian(rng) + sd * np.outer((places - places.mean()) / places.std(), rng.normal(size=N_GENES))
+    return gaussian(rng, len(places)) + sd * np.outer((places - places.mean()) / places.std(), rng.normal(size=N_GENES))
+
+
+def two_classes(sizes, distance, rng):
+    """Classes so many SDs apart along that factor."""
+    return along(np.repeat([0, distance], sizes) + rng.normal(size=sum(sizes)), rng)
 
 
 even_gradient = partial(along, np.arange(N_SAMPLES))
@@ -60,6 +65,9 @@ POPULATIONS = {
     "even gradient, floor": partial(floored, population=even_gradient),
     "lognormal": lambda rng: np.exp(gaussian(rng) / np.sqrt(1 + FACTOR_SDS @ FACTOR_SDS)),
     "two classes": partial(along, np.arange(N_SAMPLES) % 2),
+    "30 and 30, 5 SD": partial(two_classes, (30, 30), 5),
+    "12 and 48, 5 SD": partial(two_classes, (12, 48), 5),
+    "5 and 55, 10 SD": partial(two_classes, (5, 55), 10),
 }
 CLUSTERINGS = {
     "SOM 1 x 2": lambda adata, **options: ec.tl.som(adata, (1, 2), **options),

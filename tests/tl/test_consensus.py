@@ -39,10 +39,26 @@ def test_the_figures_follow_from_the_matrix():
     assert float(result["pac"]) == np.mean([0.1 < share < 0.9 for share in pairs])
     np.testing.assert_allclose(result["cdf"], [np.mean(pairs <= level / 100) for level in range(101)])
     assert float(result["area"]) == pytest.approx(np.trapezoid(result["cdf"], dx=0.01), abs=0.01)
+    together = (node[:, None] == node)[np.triu_indices(20, 1)][~np.isnan(matrix[np.triu_indices(20, 1)])]
+    both, first, second, neither = (np.sum(a * b) for a in (pairs, 1 - pairs) for b in (together, ~together))
+    kappa = (
+        2
+        * (both * neither - first * second)
+        / ((both + first) * (first + neither) + (both + second) * (second + neither))
+    )
+    assert float(result["agreement"]) == pytest.approx(kappa)
     for sample in range(20):
         fellows = [matrix[sample, other] for other in range(20) if other != sample and node[other] == node[sample]]
         fellows = [share for share in fellows if not np.isnan(share)]
         np.testing.assert_allclose(result["stability"][sample], np.mean(fellows) if fellows else np.nan)
+
+
+def test_the_largest_number_does_not_win_just_because_its_clusters_are_small():
+    adata = ec.datasets.golub_initial()
+    ec.tl.consensus(adata, range(2, 11), recipe="golub1999", rng=0)
+    result = ec.get.result(adata, "consensus")
+    assert result["pac"].idxmin() >= 8
+    assert result["best"] <= 5
 
 
 def test_threads_change_nothing_and_the_matrix_follows_the_samples(tmp_path):

@@ -193,11 +193,41 @@ def test_bad_input_is_refused_and_nothing_is_written(options, error, message):
     assert "validate_classes" not in adata.uns
 
 
-def test_the_summary_names_pairs_that_were_apart_and_still_merged():
-    adata = ec.datasets.simulate(60, 100, effect=0)
-    adata.X += np.linspace(0, 6, 60)[:, None] * np.resize([1, -1], 100)
+def in_a_row(places, seed=0):
+    rng = np.random.default_rng(seed)
+    return anndata.AnnData(false_classes.along(places, rng)[:, :200])
+
+
+def test_the_ends_of_a_gradient_are_not_shown_apart_and_not_called_the_same():
+    adata = in_a_row(np.arange(60))
     adata.obs["third"] = np.repeat(["low", "middle", "high"], 20)
-    ec.tl.validate_classes(adata, "third", n_perms=0, n_rotations=199, rng=0)
-    result = ec.get.result(adata, "validate_classes")
+    result = validated(adata, "third")
     assert result["n_classes"] == 1
-    assert "so merged: 'high vs low'." in result.attrs["summary"]
+    assert (result["merge_score"] > 0.05).all()
+    assert "could be the ends of a continuum" in result.attrs["summary"]
+    assert "That does not make them the same" in result.attrs["summary"]
+
+
+@pytest.mark.parametrize("between", [np.linspace(2, 8, 10), np.linspace(4, 6, 25)], ids=["a bridge", "a third class"])
+def test_clusters_stay_apart_although_a_third_lies_between_them(between):
+    ends = np.random.default_rng(0).normal(0, 0.7, 50) + np.repeat([0, 10], 25)
+    adata = in_a_row(np.append(ends, between))
+    adata.obs["cluster"] = np.repeat(["low", "high", "middle"], [25, 25, len(between)])
+    result = validated(adata, "cluster")
+    final = dict(zip(result["group"].values, result["merged_into"].values, strict=True))
+    assert final["low"] != final["high"]
+    for first, second, score in zip(*(result[name].values for name in ("first", "second", "merge_score")), strict=True):
+        assert score > 0.05 or final[first] != final[second]
+
+
+@pytest.mark.parametrize("name", ["12 and 48, 5 SD", "5 and 55, 10 SD"])
+def test_unequal_and_rare_classes_survive(name):
+    assert false_classes.rate(name, "SOM 1 x 2", 8) >= 6 / 8
+
+
+def test_clusters_that_differ_only_in_brightness_are_one_class():
+    adata = ec.datasets.simulate(40, effect=0)
+    adata.X[:20] += 1
+    ec.tl.kmeans(adata, rng=0)
+    assert adata.obs["kmeans"][:20].nunique() == 1
+    assert validated(adata, "kmeans")["n_classes"] == 1

@@ -33,6 +33,8 @@ class Stability(NamedTuple):
     cdf: np.ndarray
     area: float
     pac: float
+    agreement: float
+    """The adjusted Rand index between the labels and the subsets' clusters, pooled: 0 by chance, for any number."""
 
 
 def centre_clusterer(points: np.ndarray, counts: Sequence[int], n_init: int, *, on_grid: bool) -> Clusterer:
@@ -78,7 +80,10 @@ def stability(matrix: np.ndarray, n_clusters: int) -> Stability:
         by_sample = matrix.sum(axis=1, where=fellows) / fellows.sum(axis=1)
     cdf = np.searchsorted(known, CDF_LEVELS + 1e-12) / len(known)
     pac = float(np.mean((known > AMBIGUOUS[0]) & (known < AMBIGUOUS[1])))
-    return Stability(labels, by_sample, np.argsort(hierarchy.leaves_list(tree)), cdf, 1 - known.mean(), pac)
+    in_draws, in_labels = known.mean(), fellows.sum() / (2 * len(known))
+    by_chance, in_both = in_draws * in_labels, matrix.sum(where=fellows) / (2 * len(known))
+    agreement = (in_both - by_chance) / (((in_draws + in_labels) / 2 - by_chance) or 1)
+    return Stability(labels, by_sample, np.argsort(hierarchy.leaves_list(tree)), cdf, 1 - in_draws, pac, agreement)
 
 
 def _squarest(n_nodes: int) -> tuple[int, int]:

@@ -40,18 +40,26 @@ def best_partitions(
     `draws` (set, start, node) are uniform numbers that choose the first centres: far apart if `spread` (k-means++),
     and otherwise any distinct points. A node stays empty only if there are too few distinct points.
     """
+    labels, errors = partitions(points, schedule, draws, spread=spread)
+    best = np.arange(len(points)), first_least(errors)
+    return labels[best], errors[best]
+
+
+def partitions(
+    points: np.ndarray, schedule: np.ndarray, draws: np.ndarray, *, spread: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the labels (set, start, point) and sums of squares of every start. See `best_partitions`."""
     points = np.ascontiguousarray(points)
     lengths = np.einsum("ijk,ijk->ij", points, points)[:, None]
     negligible = _ROUNDING * lengths.mean(axis=2, keepdims=True)
     labels, n_nodes = _seeded(points, lengths, draws, spread, negligible), draws.shape[2]
     for weights in schedule:
-        sums, sizes = _added_up(points, labels, n_nodes)
+        sums, sizes = added_up(points, labels, n_nodes)
         labels = _assigned(points, weights @ sums / (weights @ sizes), negligible)
-    sums, sizes = _added_up(points, labels, n_nodes)
+    sums, sizes = added_up(points, labels, n_nodes)
     errors = np.empty(draws.shape[:2])
     _hartigan(points, labels, sums / np.maximum(sizes, 1), sizes[..., 0], negligible.ravel(), errors)
-    best = np.arange(len(points)), first_least(errors)
-    return labels[best], errors[best]
+    return labels, errors
 
 
 def first_least(errors: np.ndarray) -> np.ndarray:
@@ -76,7 +84,7 @@ def _seeded(
     return labels
 
 
-def _added_up(points: np.ndarray, labels: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+def added_up(points: np.ndarray, labels: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Give the sums (set, start, node, axis) of each node's points, and their number (set, start, node, 1)."""
     members = (labels[:, :, None] == np.arange(n_nodes)[:, None]).astype(float)
     sums = members.reshape(len(points), -1, points.shape[1]) @ points

@@ -1,21 +1,22 @@
-"""Merge clusters until those that remain can be told apart."""
+"""Merge given clusters until those that remain can be told apart."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
-from ..matrix import Matrix
 from ..parallel import generator, map_blocks
-from .rotations import gap_p, marker_positions, rotation_p
-
-MAX_TESTED = 150
-"""A test takes a random subset of more samples than this, since a rotation costs their number cubed."""
+from .nesting import Divider, Node
+from .rotations import SplitTest
+from .separation import Components
 
 Union = tuple[int, ...]
 """Clusters taken as one class, in rising order."""
 Classes = tuple[Union, ...]
+
+_LEADING = 8
 
 
 class Merged(NamedTuple):
@@ -23,93 +24,98 @@ class Merged(NamedTuple):
 
     classes: Classes
     p_value: float
-    """Of the classes together; or, where one is left, the score that made it one."""
-
-
-def smallest_testable(n_samples: int, n_clusters: int) -> int:
-    """Give the size below which a cluster is set aside: a tenth of the samples, or less among many clusters."""
-    return max(4, int(np.ceil(n_samples / max(10, 2.5 * n_clusters))))
+    """That there is more than one class."""
+    scores: np.ndarray
+    """(cluster, cluster): the adjusted p-value of the test that parted the two, or of the last that failed to."""
+    detectable: float
+    """The largest gap, in SDs, that the test could well have missed within a class. NaN if nothing was merged."""
 
 
 @dataclass(frozen=True, eq=False)
 class ClassTests:
-    """The rotation tests on one set of clusters. Each is run once, with a random stream of its own."""
+    """The tests on one set of clusters. Each is run once, with a random stream of its own."""
 
-    x: Matrix
+    values: np.ndarray
     labels: np.ndarray
-    n_rotations: int
+    test: SplitTest
     alpha: float
-    require_gap: bool
     seed: int
-    n_jobs: int | None = None
     _known: dict[tuple[Classes, bool], float] = field(default_factory=dict)
 
-    def p_values(self, comparisons: list[Classes], *, gap: bool = False) -> np.ndarray:
-        """Test each comparison on its own samples: against a Gaussian population, or with `gap` against a gradient."""
-        tasks = [(tuple(sorted(classes)), gap) for classes in comparisons]
+    def p_values(self, pairs: list[Classes], *, gradient: bool) -> np.ndarray:
+        """Test each pair on its own samples: against a Gaussian population, or against a gradient."""
+        tasks = [(tuple(sorted(pair)), gradient) for pair in pairs]
         if new := [task for task in tasks if task not in self._known]:
-            self._known.update(zip(new, list(map_blocks(self._test, new, self.n_jobs, "Rotations")), strict=True))
+            found = list(map_blocks(self._test, new, self.test.n_jobs, "Rotations"))
+            self._known.update(zip(new, found, strict=True))
         return np.array([self._known[task] for task in tasks])
 
     def gaps(self, pairs: list[Classes]) -> np.ndarray:
-        """Test the gap of each pair that differs more than one population allows; NaN for the others."""
-        apart = np.flatnonzero(self.p_values(pairs) <= self.alpha)
+        """Test the gap of each pair that differs more than a Gaussian population allows; NaN for the others."""
+        differ = np.flatnonzero(self.p_values(pairs, gradient=False) <= self.alpha)
         gaps = np.full(len(pairs), np.nan)
-        gaps[apart] = self.p_values([pairs[at] for at in apart], gap=True)
+        gaps[differ] = self.p_values([pairs[at] for at in differ], gradient=True)
         return gaps
 
-    def scores(self, pairs: list[Classes]) -> np.ndarray:
-        """Give the merge score of each pair: above alpha, the two are not shown to be apart."""
-        return np.fmax(self.p_values(pairs), self.gaps(pairs)) if self.require_gap else self.p_values(pairs)
-
     def positions(self, pair: Classes) -> np.ndarray:
-        """Place the samples along the pair's markers; NaN for those that its test did not take."""
-        rows, values, labels = self._taken(pair)
-        positions = np.full(len(rows), np.nan)
-        positions[rows] = marker_positions(values, labels) if values.size else 0.5
+        """Place the samples of a pair along its markers; NaN for the others."""
+        sides = class_labels(self.labels, pair)
+        positions = np.full(len(sides), np.nan)
+        positions[sides >= 0] = Components.of(self.values[sides >= 0]).marker_positions(sides[sides >= 0])
         return positions
 
     def merge(self, clusters: list[int]) -> Merged:
-        """Merge the pair with the highest score above alpha, again and again, and test what is left as a whole."""
-        classes: Classes = tuple((cluster,) for cluster in clusters)
-        if not self.n_rotations:
-            return Merged(classes, np.nan)
-        self.scores(list(combinations(classes, 2)))
-        p_value = 1.0
-        while len(classes) > 1:
-            pairs: list[Classes] = list(combinations(classes, 2))
-            # Two unions are apart if all their clusters were: a union is no single population to test against.
-            scores = np.array([self.scores([((a,), (b,)) for a, b in product(*pair)]).max() for pair in pairs])
-            doubtful = np.flatnonzero(scores > self.alpha)
-            scores[doubtful] = self.scores([pairs[at] for at in doubtful])
-            if (p_value := float(scores.max())) <= self.alpha:
-                p_value = float(self.p_values([classes])[0])
-                return Merged(classes if p_value <= self.alpha else (tuple(clusters),), p_value)
-            first, second = pairs[scores.argmax()]
-            classes = tuple(sorted({*classes, tuple(sorted(first + second))} - {first, second}))
-        return Merged(classes, p_value)
+        """Divide the clusters from the top down, and then look for pairs that are apart within what is left."""
+        scores = np.full((self.labels.max() + 1,) * 2, np.nan)
+        if not self.test.n_rotations:
+            return Merged(tuple((cluster,) for cluster in clusters), np.nan, scores, np.nan)
+        divider = Divider(self.values, self.test, self.alpha, self.seed, self.labels)
+        classes: list[Union] = []
+        missed = []
+        for node in divider.tree(np.flatnonzero(np.isin(self.labels, clusters))):
+            inside = np.unique(self.labels[node.rows]).tolist()
+            scores[np.ix_(inside, inside)] = node.p_value
+            if node.is_class:
+                unions = self._parted(node, inside, scores) if len(inside) > 2 else [tuple(inside)]
+                classes += unions
+                if len(unions) < len(inside):
+                    missed.append(node.detectable)
+        np.fill_diagonal(scores, np.nan)
+        p_value = float(np.fmin.reduce(scores, axis=None, initial=1))
+        return Merged(tuple(sorted(classes)), p_value, scores, max(missed, default=np.nan))
+
+    def _parted(self, node: Node, clusters: list[int], scores: np.ndarray) -> list[Union]:
+        """Test the neighbours among clusters that have no clean split as a whole, and merge all but those apart.
+
+        Two clusters with a third between them are no neighbours: the ends of any gradient have a gap of that kind.
+        """
+        components = Components.of(self.values[node.rows])
+        points = (components.scores * np.sqrt(components.variances))[:, :_LEADING]
+        centres = {cluster: points[self.labels[node.rows] == cluster].mean(axis=0) for cluster in clusters}
+        neighbours = [
+            (a, b)
+            for a, b in combinations(clusters, 2)
+            if all((centres[a] - third) @ (centres[b] - third) >= 0 for third in centres.values())
+        ]
+        p_values = self.p_values([((a,), (b,)) for a, b in neighbours], gradient=self.test.require_gap)
+        # This is a second look at the same samples, so it counts double.
+        for (a, b), adjusted in zip(neighbours, 2 * false_discovery_control(p_values), strict=True):
+            scores[a, b] = scores[b, a] = min(scores[a, b], adjusted)
+        unions: list[Union] = [(cluster,) for cluster in clusters]
+        for a, b in sorted(combinations(clusters, 2), key=lambda ab: np.square(centres[ab[0]] - centres[ab[1]]).sum()):
+            first, second = (next(union for union in unions if cluster in union) for cluster in (a, b))
+            if first != second and not any(scores[pair] <= self.alpha for pair in product(first, second)):
+                unions = [*(union for union in unions if union not in (first, second)), tuple(sorted(first + second))]
+        return unions
 
     def _test(self, task: tuple[Classes, bool]) -> float:
-        classes, gap = task
-        if not self.n_rotations:
+        pair, gradient = task
+        if not self.test.n_rotations:
             return np.nan
-        _, values, labels = self._taken(classes)
-        if not values.size:
-            return 1.0
-        rng = generator(self.seed, 1 + gap, *(number for union in classes for number in (len(union), *union)))
-        return (gap_p if gap else rotation_p)(values, labels, self.n_rotations, self.alpha, rng)
-
-    def _taken(self, classes: Classes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the samples of a test as a mask, their values of the genes that vary, and their classes."""
-        labels = class_labels(self.labels, classes)
-        rows = labels >= 0
-        if (share := MAX_TESTED / rows.sum()) < 1:
-            luck = generator(self.seed, 3).random(len(rows))
-            for number in range(len(classes)):
-                members = np.flatnonzero(labels == number)
-                rows[members[np.argsort(luck[members])[max(4, round(share * len(members))) :]]] = False
-        values = self.x.take(rows).dense(copies=6)
-        return rows, values.compress(np.fmax.reduce(values) > np.fmin.reduce(values), axis=1), labels[rows]
+        sides = class_labels(self.labels, pair)
+        rng = generator(self.seed, 2 + gradient, *(number for union in pair for number in (len(union), *union)))
+        test = replace(self.test, require_gap=gradient)
+        return test(Components.of(self.values[sides >= 0]), self.alpha, rng, sides[sides >= 0]).p_value
 
 
 def class_labels(labels: np.ndarray, classes: Classes) -> np.ndarray:

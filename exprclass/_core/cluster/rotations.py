@@ -1,112 +1,182 @@
-"""Tests of clusters against rotations of sample space, which keep the genes' covariance and are clustered afresh."""
+"""Find the cleanest split of some samples, and test it against rotations of sample space that are searched alike.
 
-from collections.abc import Callable
+A rotation keeps every gene's variance and the genes' covariance, and so the choice of genes and components too.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ..kernel.coordinates import centred, spectrum
-from ..parallel import spans
-from .censoring import completions
-from .kmeans import best_partitions, kmeans_schedule
+from ..parallel import map_blocks, spans
+from .kmeans import best_partitions, kmeans_schedule, partitions
+from .separation import Components, component_gain, distance_for, unit_contrasts
 
-N_MARKERS = 20
-_RIDGE = 0.25
+MIN_SIZE = 4
+MAX_ROTATED = 500
+"""A larger cohort meets the null of this many samples, which is stricter than its own."""
+_LEADING = 8
+_MAX_WHITENED = 4
+_SAMPLES_A_COMPONENT = 5
+_SAMPLES_FOR_THREE = 24
 _STARTS = 10
-_BLOCK = 50
+_UNBACKED = 2 / 3
+_BLOCK = 100
 _PLAINLY_ABOVE = 20
+_SUPPORT_LEVEL, _SUPPORT_ROTATIONS = 0.05, 299
 
 
-def rotation_p(
-    values: np.ndarray, labels: np.ndarray, n_rotations: int, alpha: float, rng: np.random.Generator
-) -> float:
-    """Test classes against one Gaussian population, by the ridge R^2 of the labels. Genes must vary."""
-    n_classes, complete = labels.max() + 1, completions(values, rng)
+class View(NamedTuple):
+    """One way to look for a split: k-means on so many leading components, each scaled to the same variance."""
 
-    def block(size: int) -> tuple[np.ndarray, np.ndarray]:
-        eigenvalues, vectors = spectrum(next(complete))
-        shrinkage = eigenvalues / (eigenvalues + _RIDGE * eigenvalues.sum() / (len(values) - 1))
-        frames = _orthonormal(rng.standard_normal((size, *vectors.shape)))
-        null = _ridge_r2(frames, shrinkage, _clustered(frames, eigenvalues, n_classes, rng), n_classes)
-        return null, _ridge_r2(vectors[None], shrinkage, labels[None], n_classes)
-
-    return _sequential_p(block, n_rotations, alpha)
+    n_components: int
+    n_classes: int
 
 
-def gap_p(values: np.ndarray, labels: np.ndarray, n_rotations: int, alpha: float, rng: np.random.Generator) -> float:
-    """Test two classes against the ends of a continuum, by how cleanly their best markers part them.
+class Split(NamedTuple):
+    """The cleanest split."""
 
-    In the null, the samples are uniform along the leading component: the flattest spread that has no dip.
-    """
-    deviations = centred(values)
-    eigenvalues, vectors = spectrum(deviations)
-    loadings = (vectors.T @ deviations).astype(np.float32)
-    observed = _separation(vectors[None], loadings, labels[None])
-
-    def block(size: int) -> tuple[np.ndarray, np.ndarray]:
-        draws = rng.standard_normal((size, *vectors.shape))
-        draws[..., 0] = rng.random(draws.shape[:2])
-        frames = _orthonormal(draws)
-        return _separation(frames, loadings, _clustered(frames, eigenvalues, 2, rng)), observed
-
-    return _sequential_p(block, n_rotations, alpha)
+    labels: np.ndarray
+    p_value: float
+    detectable: float
+    """The distance, in SDs, at which two equal classes on the leading component would pass half of the time."""
 
 
-def marker_positions(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Place the samples along the direction that `gap_p` judges, with the classes' means at 0 and 1."""
-    positions = _positions(np.eye(len(values))[None], centred(values), _contrasts(labels[None]))[0]
-    low, high = (positions[labels == side].mean() for side in (0, 1))
-    return (positions - low) / ((high - low) or 1)
+@dataclass(frozen=True)
+class SplitTest:
+    """The settings of the test."""
+
+    n_rotations: int
+    min_size: int = MIN_SIZE
+    require_gap: bool = True
+    """Test against samples that are uniform along the leading component: the flattest spread that has no dip."""
+    n_jobs: int | None = None
+
+    def __call__(
+        self, components: Components, level: float, rng: np.random.Generator, clusters: np.ndarray | None = None
+    ) -> Split:
+        """Search and test. With `clusters`, numbered from 0, only splits that keep each of them whole are tried."""
+        n_samples, rank = components.scores.shape
+        if not rank:
+            return Split(np.zeros(n_samples, dtype=int), 1.0, np.nan)
+        most = min(_MAX_WHITENED, rank, max(1, n_samples // _SAMPLES_A_COMPONENT))
+        views = [View(count, 2) for count in range(1, most + 1)]
+        if n_samples >= _SAMPLES_FOR_THREE and (clusters is None or clusters.max() >= 2):
+            views.append(View(1, 3))  # No cut in two shows three classes in a row.
+        observed, found, (halves,) = self._search(
+            components.scores[None, :, :_LEADING], components, views, rng, clusters
+        )
+        contrasts = unit_contrasts(halves) @ components.scores
+        if not self.require_gap:
+            p_values = _gaussian_p(components, contrasts, self.n_rotations, level, rng)
+            return self._checked(Split(halves[components.ridge_r2(contrasts).argmax()], p_values.min(), np.nan))
+        by_markers = components.marker_gain(contrasts, halves, self.min_size)
+        # Real genes are not Gaussian, so markers flatter a split. They count less where the other genes do not back it.
+        backed = _gaussian_p(components, contrasts, _SUPPORT_ROTATIONS, _SUPPORT_LEVEL, rng) <= _SUPPORT_LEVEL
+        gains = np.append(observed, by_markers.max())[None]
+        blocks = [(span.stop - span.start, rng.spawn(1)[0]) for span in spans(self.n_rotations, _BLOCK)]
+        for rotated in map_blocks(partial(self._rotated, components, views), blocks, self.n_jobs, local=True):
+            gains = np.vstack([gains, rotated])
+            # Each view is scaled by its own null, and the best counts: for every rotation as for the samples.
+            by_view = _scaled(gains[:, :-1])
+            evidence = _scaled(np.column_stack([by_view.max(axis=1), gains[:, -1]]))
+            of_halves = _scaled(by_markers, gains[:, -1]) * np.where(backed, 1, _UNBACKED)
+            evidence[0, 1] = of_halves.max()
+            best = evidence.max(axis=1)
+            n_reached = np.count_nonzero(best >= best[0] - 1e-6)
+            if _settled(n_reached, len(gains) - 1, self.n_rotations, level):
+                break
+        labels = found[by_view[0].argmax()][0] if evidence[0].argmax() == 0 else halves[of_halves.argmax()]
+        critical = np.quantile(gains[1:, 0], 1 - level / 2)
+        return self._checked(Split(labels, n_reached / len(gains), distance_for(critical)))
+
+    def _checked(self, split: Split) -> Split:
+        sizes = np.bincount(split.labels, minlength=2)
+        return split if sizes.min() >= self.min_size else split._replace(p_value=1.0)
+
+    def _search(
+        self,
+        scores: np.ndarray,
+        components: Components,
+        views: list[View],
+        rng: np.random.Generator,
+        clusters: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+        """Search sets of scores (set, sample, component).
+
+        Give each view's best gain (set, view) and its labels, and the cuts in two (set, cut, sample) whose markers
+        are to be judged: the least-squares one, and then each cluster against the rest.
+        """
+        points, singles = scores, np.empty((len(scores), 0, scores.shape[1]), dtype=int)
+        if clusters is not None:
+            # Samples that stand at their cluster's centre stay together in k-means.
+            singles = (clusters == np.arange(clusters.max() + 1)[:, None]).astype(int)[None]
+            points = (singles @ scores / singles.sum(axis=2, keepdims=True))[:, clusters]
+        gains, found = [], []
+        for n_components, n_classes in views:
+            draws = rng.random((len(points), _STARTS, n_classes))
+            tried = partitions(points[..., :n_components], kmeans_schedule(n_classes), draws)[0]
+            if n_classes == 2:
+                tried = np.concatenate([tried, singles], axis=1)
+            gain = component_gain(scores[..., :n_components], tried, n_classes, self.min_size)
+            gains.append(gain.max(axis=1))
+            found.append(tried[np.arange(len(tried)), gain.argmax(axis=1)])
+        halves = _least_squares(points, components.variances, rng)[:, None]
+        return np.column_stack(gains), found, np.concatenate([halves, singles], axis=1)
+
+    def _rotated(self, components: Components, views: list[View], block: tuple[int, np.random.Generator]) -> np.ndarray:
+        """Give (rotation, view) the gains of so many rotations, and in a last column those along their markers."""
+        size, rng = block
+        scores = _frames(components, size, rng, gradient=True)
+        gains, _, halves = self._search(scores, components, views, rng)
+        contrasts = _contrasts(components, scores, halves[:, 0], rng)
+        return np.column_stack([gains, components.marker_gain(contrasts, halves[:, 0], self.min_size)])
 
 
-def _sequential_p(block: Callable[[int], tuple[np.ndarray, np.ndarray]], n_rotations: int, alpha: float) -> float:
-    """Count null statistics that reach the observed one, and stop once p is sure to end above alpha."""
-    n_reached = 0
+def _gaussian_p(
+    components: Components, contrasts: np.ndarray, n_rotations: int, level: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Test each contrast's ridge R^2 against that of the least-squares split of one Gaussian population."""
+    observed, n_reached = components.ridge_r2(contrasts), np.ones(len(contrasts))
     for span in spans(n_rotations, _BLOCK):
-        null, observed = block(span.stop - span.start)
-        n_reached += int(np.sum(null >= observed * (1 - 1e-6)))
-        if n_reached + 1 > alpha * (n_rotations + 1) or n_reached >= max(_PLAINLY_ABOVE, 3 * alpha * span.stop):
+        scores = _frames(components, span.stop - span.start, rng, gradient=False)
+        null = _contrasts(components, scores, _least_squares(scores, components.variances, rng), rng)
+        n_reached += (components.ridge_r2(null)[:, None] >= observed * (1 - 1e-6)).sum(axis=0)
+        if _settled(n_reached.min(), span.stop, n_rotations, level):
             break
-    return (n_reached + 1) / (span.stop + 1)
+    return n_reached / (span.stop + 1)
 
 
-def _orthonormal(draws: np.ndarray) -> np.ndarray:
-    """Turn draws (rotation, sample, component) into frames that keep the mean, and the first column's direction."""
-    frames, triangles = np.linalg.qr(draws - draws.mean(axis=1, keepdims=True))
-    return frames * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, None]
+def _settled(n_reached: float, n_done: int, n_rotations: int, level: float) -> bool:
+    """Tell whether p is sure, or all but sure, to end above the level."""
+    return n_reached > level * (n_rotations + 1) or n_reached > max(_PLAINLY_ABOVE, 3 * level * n_done)
 
 
-def _clustered(frames: np.ndarray, eigenvalues: np.ndarray, n_classes: int, rng: np.random.Generator) -> np.ndarray:
-    draws = rng.random((len(frames), _STARTS, n_classes))
-    return best_partitions(frames * np.sqrt(eigenvalues), kmeans_schedule(n_classes), draws)[0]
+def _scaled(values: np.ndarray, null: np.ndarray | None = None) -> np.ndarray:
+    median, upper = np.quantile(values if null is None else null, [0.5, 0.9], axis=0)
+    return (values - median) / np.maximum(upper - median, 1e-3)
 
 
-def _ridge_r2(frames: np.ndarray, shrinkage: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
-    members = (labels[:, None] == np.arange(n_classes)[:, None]).astype(float)
-    return ((members @ frames) ** 2 @ shrinkage / np.maximum(members.sum(axis=2), 1)).sum(axis=1)
+def _frames(components: Components, size: int, rng: np.random.Generator, *, gradient: bool) -> np.ndarray:
+    """Draw the scores (rotation, sample, component) of the leading components. The others are never formed."""
+    n_samples, rank = components.scores.shape
+    draws = rng.standard_normal((size, min(n_samples, MAX_ROTATED), min(rank, _LEADING)))
+    if gradient:
+        draws[..., 0] = rng.random(draws.shape[:2])
+    return np.linalg.qr(draws - draws.mean(axis=1, keepdims=True))[0]
 
 
-def _contrasts(labels: np.ndarray) -> np.ndarray:
-    contrasts = labels - labels.mean(axis=1, keepdims=True)
-    return contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True)
+def _contrasts(components: Components, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give each rotation's contrast on all components: what the leading ones leave of it points anywhere."""
+    n_samples, rank = components.scores.shape
+    leading = (unit_contrasts(labels)[:, None] @ scores)[:, 0]
+    rest = rng.standard_normal((len(scores), n_samples - 1 - leading.shape[1]))
+    left = (1 - np.square(leading).sum(axis=1, keepdims=True)).clip(0)
+    rest *= np.sqrt(left / np.square(rest).sum(axis=1, keepdims=True).clip(1e-12))
+    return np.hstack([leading, rest])[:, :rank]
 
 
-def _positions(frames: np.ndarray, loadings: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
-    """Sum the standardised markers of each data set ``frames @ loadings``, without forming it.
-
-    A marker's merit is its correlation with the classes times the root of its SD, which keeps flat genes from
-    leading by luck. Its weight is its lead over the first gene that is left out.
-    """
-    lengths = np.sqrt(np.einsum("ij,ij->j", loadings, loadings))
-    merits = (contrasts[:, None] @ frames)[:, 0].astype(loadings.dtype) @ loadings / np.sqrt(lengths)
-    sizes, left_out = np.abs(merits), len(lengths) - N_MARKERS - 1
-    bar = np.partition(sizes, left_out, axis=1)[:, left_out, None] if left_out >= 0 else 0
-    # The slack keeps weight on markers that tie with the bar, as copies of one gene do.
-    weights = np.copysign(np.maximum(sizes - 0.9999 * bar, 0), merits) / lengths
-    return (frames @ (weights @ loadings.T)[..., None])[..., 0]
-
-
-def _separation(frames: np.ndarray, loadings: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Give the correlation of the labels with the positions along their markers."""
-    contrasts = _contrasts(labels)
-    positions = _positions(frames, loadings, contrasts)
-    return (positions * contrasts).sum(axis=1) / np.maximum(np.linalg.norm(positions, axis=1), np.finfo(float).tiny)
+def _least_squares(scores: np.ndarray, variances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    points = scores * np.sqrt(variances[: scores.shape[2]])
+    return best_partitions(points, kmeans_schedule(2), rng.random((len(points), _STARTS, 2)))[0]
