@@ -7,13 +7,11 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.normalize.scale import AS_IS, MIN_GENES
 from .._store.calls import ROLE_TITLES
 from .._store.expression import expression
 from ..models._recipe import Recipe, as_recipe
 from ..models._steps.base import GeneFilter
 from ..models._steps.panel import ReferenceGeneNormalizer
-from ..models._treatment import treated
 
 
 def predicted_samples(result: xr.Dataset, groupby: str | None) -> tuple[str, pd.Categorical, pd.Categorical]:
@@ -31,15 +29,13 @@ def shown_values(
 ) -> np.ndarray:
     """Put the values (sample, gene) on the recipe's scale. Its filters are not fitted again: they leave `kept`."""
     data = expression(adata, layer=layer, mask_obs=rows, needs="counts")
-    done = {step["name"] for step in data.applied}
-    if data.scale.is_counts and AS_IS not in done and adata.n_vars >= MIN_GENES:
-        recipe = treated(recipe, data.scale, "comparable").recipe
+    logged = any(step["name"] == "log" for step in data.applied) and not data.scale.is_counts
     steps = [
         step
         for _, step in recipe.named_steps
         if isinstance(step, GeneFilter) or not (step.uses_labels or step.obs_columns)
     ]
-    if "log" in done and not data.scale.is_counts and any(step.name == "log" for step in steps):
+    if logged and any(step.name == "log" for step in steps):
         # The object has been preprocessed since the tool ran.
         steps = []
     x = data.x

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import exprclass as ec
@@ -34,6 +35,7 @@ def test_the_log_of_counts_is_found_from_four_decimals_in_single_precision(base,
         (np.log2(CPM + 1), "logs"),
         (np.log2(CPM + 0.1), "logs"),
         (LOGS.round(1), "logs"),
+        (np.log2((2**LOGS / 10).round(1)), "logs"),
         (LOGS[:1], "logs"),
         (ec.datasets.simulate(missing=0.3).X, "logs"),
         (LOGS - LOGS.mean(axis=0), "centered"),
@@ -42,6 +44,22 @@ def test_the_log_of_counts_is_found_from_four_decimals_in_single_precision(base,
 )
 def test_other_values_are_not_taken_for_counts(values, kind):
     assert judge(values).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("path", "counts", "others"),
+    [
+        ("salmon/{}/quant.sf", "NumReads", ["TPM"]),
+        ("kallisto/{}/abundance.tsv", "est_counts", ["tpm"]),
+        ("rsem/{}.genes.results", "expected_count", ["TPM", "FPKM"]),
+    ],
+)
+def test_each_quantifiers_counts_are_told_from_its_abundances(public_data, path, counts, others):
+    tables = [pd.read_table(public_data / "formats/quant" / path.format(run)) for run in ("ERR188021", "ERR188088")]
+    for column in (counts, *others):
+        values = np.array([table[column] for table in tables])
+        expected = ("counts", "log_counts") if column == counts else ("linear", "logs")
+        assert (judge(values).kind, judge(np.log2(values + 1).round(4)).kind) == expected
 
 
 def test_one_sample_and_missing_values_do_not_hide_counts():

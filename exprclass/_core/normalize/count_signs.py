@@ -6,9 +6,9 @@ import numpy as np
 
 from .size_factors import median_ratios
 
-_WHOLE_SHARE = 0.3
-"""Estimated counts are whole wherever a gene's reads are unambiguous. By chance a tenth are, with one decimal."""
-_EXAMINED = 200
+_WHOLE_SHARE = 0.06
+"""Estimated counts are whole wherever a gene's reads are unambiguous: a quarter of salmon's, and half of RSEM's."""
+_EXAMINED, _DISTINCT = 300, 8
 _FEW_READS = 20
 _EQUAL_TOTALS, _EQUAL_LEVELS = 0.02, 0.06
 
@@ -23,8 +23,8 @@ def mostly_whole(ordered: np.ndarray) -> bool:
 def count_offset(block: np.ndarray, ordered: np.ndarray) -> float | None:
     """Give what was added to counts, 0 or 1. None if the values are not whole, have a floor, or vary too little."""
     at_lowest = np.searchsorted(ordered, ordered[0], side="right")
-    inner = ordered[at_lowest : np.searchsorted(ordered, ordered[-1])]
-    if not len(inner) or np.mean(inner == np.floor(inner)) < _WHOLE_SHARE or _has_floor(ordered):
+    inner = ordered[max(at_lowest, np.searchsorted(ordered, 1)) : np.searchsorted(ordered, ordered[-1])]
+    if not _often_whole(inner, 1e-4, _WHOLE_SHARE) or _has_floor(ordered):
         return None
     if ordered[0] > 1 and _steadier_than_counts(block):
         return None
@@ -39,12 +39,12 @@ def logged_counts(
     for base in bases:
         # Files keep few decimals of a log, so only the smaller counts come back whole.
         last = max(np.searchsorted(ordered, np.log(300) / np.log(base)), first + _EXAMINED)
-        undone = float(base) ** ordered[first : last : max(1, (last - first) // _EXAMINED)].clip(max=50)
+        logs = ordered[first : last : max(1, (last - first) // _EXAMINED)]
+        # Whole logs come back whole whatever they were, and under one read little is whole.
+        undone = float(base) ** logs[(logs != np.floor(logs)) & (logs < 50) & (logs * np.log(base) > 0.4)]
         for offset in offsets:
             counts = undone - offset
-            nearest = np.rint(counts)
-            whole = (np.abs(counts - nearest) < 0.02) & (nearest > 0) & (nearest < 1e6)
-            if whole.sum() > _WHOLE_SHARE * len(whole) and len(np.unique(nearest[whole])) >= 5:
+            if _often_whole(counts[counts < 1e6], 0.02, 2 * _WHOLE_SHARE):
                 lowest = float(base) ** ordered[0] - offset
                 floored = lowest > 1.5 and _has_floor(ordered, lowest)
                 return None if lowest < -0.02 or floored else (float(base), float(offset))
@@ -73,6 +73,14 @@ def shows_counting_noise(rows: np.ndarray, block: np.ndarray, log_base: float | 
         return False
     totals = np.nansum(rows if log_base is None else np.expm1(rows * np.log(log_base)), axis=1)
     return bool(totals.std() > _EQUAL_TOTALS * totals.mean())
+
+
+def _often_whole(ordered: np.ndarray, tolerance: float, share: float) -> bool:
+    """Tell whether many sorted values are whole: far more than end in .3 or .7, as rounded values do just as often."""
+    nearest = np.rint(ordered)
+    distances = np.abs(ordered - nearest)
+    whole, by_chance = nearest[distances < tolerance], np.count_nonzero(np.abs(distances - 0.3) < tolerance) / 2
+    return len(whole) > max(share * len(ordered), 3 * by_chance) and np.count_nonzero(np.diff(whole)) >= _DISTINCT
 
 
 def _steadier_than_counts(block: np.ndarray) -> bool:

@@ -139,7 +139,13 @@ class LowCountFilter(GeneFilter):
         min_count = check_range("min_count", self.min_count, 0, np.inf)
         needed = check_range("min_fraction", self.min_fraction, 0, 1) * train.sum(axis=1, keepdims=True)
         weights = train.astype(np.float32)
-        reached = x.reduce(lambda block, span: weights[:, span] @ (block >= min_count), np.add)
+
+        def count(block: np.ndarray, span: slice) -> np.ndarray:
+            if len(train) > 1:
+                return weights[:, span] @ (block >= min_count)
+            return (block >= min_count)[train[0, span]].view(np.uint8).sum(axis=0, dtype=np.int32)[None]
+
+        reached = x.reduce(count, np.add)
         keep = reached >= needed - 1e-9
         if self.min_samples is None:
             return keep
