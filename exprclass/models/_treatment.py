@@ -134,7 +134,7 @@ def _for_counts(steps: NamedSteps, scale: Scale, needs: Needs) -> tuple[NamedSte
         done.append("divided by the reference genes")
     later: list[Step] = []
     # Ranks and quantiles cannot even out how many of the lowest genes are 0.
-    by_rank = any(getattr(step, "any_scale", False) for _, step in steps) and (scale.is_linear or first)
+    by_rank = any(step.any_scale for _, step in steps) and (scale.is_linear or first)
     if (whole_recipe or by_rank) and needs != "levels" and not _has(steps, GeneFilter):
         (later if whole_recipe else first).append(dict(Recipe.named("counts").named_steps)[LowCountFilter.name])
         done.append("filtered")

@@ -13,7 +13,7 @@ from .size_factors import median_ratios
 Measure = Callable[[np.ndarray], np.ndarray]
 """Gives a number for each row of a block."""
 
-_GENES_A_BIN, _MOST_BINS = 100, 30
+_GENES_A_BIN, _MOST_BINS = 30, 50
 _MAD_TO_SD, _OUTLYING = 1.4826, 3
 
 
@@ -78,7 +78,8 @@ def _shared_slopes(slopes: np.ndarray, errors: np.ndarray, means: np.ndarray) ->
     Near a background or a floor, genes follow the level less than others. A gene's own slope would also take away
     whatever difference it has between classes that differ in level, so it counts only as far as genes truly vary.
     """
-    known = np.flatnonzero(np.isfinite(slopes) & np.isfinite(errors))
+    # A gene that never leaves its floor must not be given the level.
+    known = np.flatnonzero(np.isfinite(errors) & ((errors > 1e-10) | (np.abs(slopes) > 1e-6)))
     shared = np.zeros(len(slopes))
     n_bins = int(np.clip(len(known) // _GENES_A_BIN, 1, _MOST_BINS))
     for genes in np.array_split(known[np.argsort(means[known])], n_bins) if len(known) else ():
@@ -88,6 +89,4 @@ def _shared_slopes(slopes: np.ndarray, errors: np.ndarray, means: np.ndarray) ->
         true = max(observed - np.median(error), 0)
         limit = _OUTLYING * np.sqrt(observed)
         shared[genes] = typical + deviations.clip(-limit, limit) * true / np.maximum(true + error, 1e-300)
-        # A gene that never leaves its floor must not be given the level.
-        shared[genes[(error < 1e-12) & (np.abs(slopes[genes]) < 1e-6)]] = 0
     return shared
