@@ -8,7 +8,7 @@ import numpy as np
 
 from .count_signs import count_offset, logged_counts, mostly_whole, shows_counting_noise
 
-Kind = Literal["counts", "log_counts", "linear", "logs", "centered"]
+Kind = Literal["counts", "log_counts", "linear", "logs", "centered", "scores"]
 Record = Mapping[str, Any]
 """A step as the history holds it: its `name`, a `description` with its `params`, and `normalizes_depth` if it does."""
 
@@ -28,6 +28,7 @@ _WORDS = {
     "linear": "linear values",
     "logs": "logs",
     "centered": "centred values",
+    "scores": "ranks or other scores",
 }
 
 
@@ -37,7 +38,8 @@ class Scale:
 
     kind: Kind
     """Raw ``"counts"``, whole or estimated; ``"log_counts"``, their logs; other ``"linear"`` values, such as TPM or
-    intensities; ``"logs"``; or values that are ``"centered"`` by gene, such as log ratios and z-scores."""
+    intensities; ``"logs"``; or values that are ``"centered"`` by gene, such as log ratios and z-scores. Only the
+    records show ``"scores"``, whose differences are no fold changes: ranks, z-scores by sample, logs of logs."""
     log_base: float = np.nan
     """The base that turns a difference into a fold change. NaN if unknown, and for linear values and z-scores."""
     certain: bool = False
@@ -80,17 +82,18 @@ class Scale:
     def _after(self, step: Record) -> "Scale":
         name, params = step["name"], _params(step)
         if name == "log":
-            base = params.get("base", np.e) if self.is_linear or not self.certain else np.nan
-            return Scale("log_counts" if self.kind == "counts" else "logs", base, certain=True)
+            if self.certain and not self.is_linear:
+                return Scale("scores", certain=True)
+            return Scale("log_counts" if self.kind == "counts" else "logs", params.get("base", np.e), certain=True)
         if name == "restore_counts":
             return Scale("counts", certain=True)
         if name == "ct_values":
             return Scale("logs", 2.0, certain=True)
         if name == "normalize_ranks":
-            return Scale("logs", certain=True)
+            return Scale("scores", certain=True)
         if name == "standardize":
             by_gene = params.get("axis", "var") == "var" or self.kind == "centered"
-            return Scale("centered" if by_gene else "logs", certain=True)
+            return Scale("centered" if by_gene else "scores", certain=True)
         if step.get("normalizes_depth") and self.kind == "counts":
             return Scale("linear", certain=True, offset=1, floor=0)
         if step.get("normalizes_depth") and self.kind == "log_counts":
