@@ -175,16 +175,16 @@ def _stray_genes(x: np.ndarray, names: list[str], source: str, claims: Claims, i
     edge = at_edges(lambda at: odd_name(at) or any(oddity.genes[at] for oddity in oddities if oddity.rare))
     strays, doubtful = set(), {}
     for oddity in oddities:
-        places = set(np.flatnonzero(oddity.genes).tolist())
-        if not oddity.rare:
-            doubtful |= {at: oddity.reason for at in places & edge if odd_name(at)}
-            continue
-        places = {at for at in places if names[at] not in claims.values}
-        plain = {at for at in places if not odd_name(at)}
+        places = {at for at in np.flatnonzero(oddity.genes).tolist() if names[at] not in claims.values}
         # What a gene in the midst of the table does, one at its edge may do as well.
-        natural = any(is_gene(names[at]) or (at not in edge and not oddity.telling) for at in plain)
-        strays |= (places - plain) & edge if natural else places - plain
-        doubtful |= {} if natural else dict.fromkeys(plain, oddity.reason)
+        natural = not oddity.rare or any(
+            is_gene(names[at]) or not (at in edge or odd_name(at) or oddity.telling) for at in places
+        )
+        for at in places & edge if natural else places:
+            if not natural and odd_name(at):
+                strays.add(at)
+            elif not natural or (odd_name(at) and not re.search(r"\d|RNA", names[at])):
+                doubtful[at] = oddity.reason
     words = sorted(at for at in edge - strays if stands_out(names[at]) and _WORD.fullmatch(names[at]))
     if in_columns:
         doubtful = dict.fromkeys(words, "has a word for a name") | doubtful
