@@ -26,7 +26,7 @@ _OF_SAMPLES = re.compile(
 )
 _STATISTIC = re.compile(
     r"basemean|log(2|10)?fc|fold_?change|lfc_?se|p_?val(ue)?s?(?![a-z])|(?<![a-z])(p_?adj(ust(ed)?)?|adj_?p|fdr"
-    r"|q_?val(ue)?|ave_?expr|mean|average|avg|median|st_?dev|variance|dispersion)(?![a-z])|^(stat|statistic|log_?cpm)$"
+    r"|q_?val(ue)?|ave_?expr|mean|average|avg|median|st_?dev|variance|dispersion|correlation|corr?|coef(ficient)?)(?![a-z])|^(stat|statistic|log_?cpm)$"
     r"|^row_?(mean|sum|var|sd)s?$"
 )
 _OF_GENES = re.compile(

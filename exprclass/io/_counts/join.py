@@ -65,7 +65,8 @@ def read_counts(
     if not first.is_estimated:
         return without_summaries(assemble(stack[0], obs, first.var))
     counts, tpm, lengths = summing.finished(stack, "genes=") if summing else stack
-    return assemble(counts, obs, summing.var if summing else first.var, layers={"tpm": tpm, "length": lengths})
+    var = summing.var if summing else first.var
+    return without_summaries(assemble(counts, obs, var, layers={"tpm": tpm, "length": lengths}))
 
 
 def _genes(first: CountFile, genes: pd.DataFrame | str | None) -> Genes | None:

@@ -27,6 +27,7 @@ _ESTIMATES = {
     "kallisto": ("estcounts", "tpm", "efflength"),
     "RSEM": ("expectedcount", "tpm", "effectivelength"),
 }
+_NAMES = ("name", "targetid", "transcriptid", "geneid", "transcriptids")
 _LAST_SUMMARIES = ("alignment_not_unique", "notaligned")
 _N_SUMMARIES = 5
 _DAMAGED_COUNT = re.compile(r"#.*|\W*\d[\W\d]*(?: .*)?|(?i:n/?a|nan)")
@@ -46,6 +47,8 @@ class CountFile:
     """From its header or its first gene on, if the genes are simply its last rows."""
     columns: tuple[int, ...] = ()
     """Where the values stand in those."""
+    n_labels: int = 0
+    """How many columns at the start hold the genes' names and annotations."""
     width: int = 0
 
     @property
@@ -70,7 +73,7 @@ def is_htseq_table(rows: Rows) -> bool:
     if not first[0]:
         return not first[1] or all(map(_is_alignment, filter(None, first)))
     counts = [cell for cell, total in zip(first[1:], summary[1:], strict=False) if total]
-    return len(counts) > 1 and all(map(is_number, counts)) and not heads_names(first[0])
+    return len(counts) > 1 and any(map(is_number, counts)) and not heads_names(first[0])
 
 
 def read_htseq_table(rows: Rows) -> AnnData:
@@ -111,7 +114,7 @@ def read_one(rows: Rows, n_files: int) -> CountFile:
     names = [*table.var_names, *(f"__{name}" for name in summaries.index)]
     var = table.var.reindex(names) if len(summaries) else table.var
     values = np.append(np.asarray(table.X)[0], summaries)[:, None]
-    return CountFile(rows.source, "", var, values, rows, (len(first) - 1,), len(first))
+    return CountFile(rows.source, "", var, values, rows, (len(first) - 1,), len(first) - 1, len(first))
 
 
 def read_kallisto_h5(path: Path, source: str) -> CountFile:
@@ -135,18 +138,26 @@ def _read_columns(
     rising, estimated = sorted(columns), program in _ESTIMATES
     values = read_numbers(body, header, rising, n_files, fractional=estimated)[:, np.searchsorted(rising, columns)]
     if (faulty := ~(values >= 0).all(axis=1)).any():
-        raise body.error(int(faulty.argmax()), "a count is missing or negative.")
-    # RSEM's plain length depends on the sample, so it is no annotation of a gene.
-    labels = [column for column in range(rising[0]) if not (estimated and squeezed(header[column]) == "length")]
+        raise body.error(int(faulty.argmax()), f"a {'value' if estimated else 'count'} is missing or negative.")
+    labels = list(range(rising[0]))
+    if estimated:
+        # RSEM's plain length depends on the sample, so it is no annotation of a gene.
+        titles = list(map(squeezed, header))
+        labels = [titles.index(title) for title in _NAMES if title in titles] or labels[:1]
+    if not labels:
+        raise rows.error(0, "no column names the genes or transcripts.")
     genes, *about = body.columns(labels)
     genes = [gene.replace('"', "") for gene in genes]  # DEXSeq writes "gene":"001"
     check_names(genes, "gene", body)
     var = frame(genes, zip((header[column] for column in labels[1:]), about, strict=True), rows, classes=False)
-    return CountFile(rows.source, program, var, values, rows, tuple(columns), len(header))
+    return CountFile(rows.source, program, var, values, rows, tuple(columns), max(labels) + 1, len(header))
 
 
 def _from_the_top(rows: Rows) -> Rows:
     """Skip titles and comments."""
+    titled = rows[:5].find(lambda cells: _estimator(cells) or _is_gdc_header(cells))
+    if titled is not None:
+        return rows[titled:]
     return rows[rows[:20].find(lambda cells: len(cells) > 1 and not cells[0].startswith("#")) or 0 :]
 
 

@@ -21,7 +21,6 @@ class Template:
     header: str | None
     labels: bytes
     """The start of each gene's line, up to the numbers that vary."""
-    n_labels: int
     whole: bool
     """Whether fractions would be a surprise, and perhaps thousands separators."""
 
@@ -29,13 +28,13 @@ class Template:
     def of(cls, file: CountFile, path: Path) -> Self | None:
         """Make the template, if it reads the file itself rightly."""
         rows = file.rows
-        if rows is None or len(rows) - len(file.var) not in (0, 1) or rows.decimal == ",":
+        if rows is None or len(rows) - len(file.var) not in (0, 1) or file.n_labels > min(file.columns):
             return None
-        n_labels, mark = min(file.columns) - file.is_estimated, rows.delimiter
-        labels = [text.removesuffix(text.split(mark, n_labels)[-1]) for text in rows.texts[-len(file.var) :]]
+        mark = rows.delimiter
+        labels = [text.removesuffix(text.split(mark, file.n_labels)[-1]) for text in rows.texts[-len(file.var) :]]
         header = rows.texts[0].rstrip("\n") if len(rows) > len(file.var) else None
         whole = not file.is_estimated and bool((file.values == np.trunc(file.values)).all())
-        template = cls(file, mark, header, "\n".join([*labels, ""]).encode(), n_labels, whole)
+        template = cls(file, mark, header, "\n".join([*labels, ""]).encode(), whole)
         values = template.read(path)
         return template if values is not None and np.array_equal(values, file.values) else None
 
@@ -50,9 +49,9 @@ class Template:
                 return None
             content = stream.read()
         content = content.replace(b"\r\n", b"\n") if content.endswith(b"\r\n") else content
-        columns = np.array(self.first.columns) - self.n_labels
+        columns = np.array(self.first.columns) - self.first.n_labels
         rising = np.sort(columns)
-        values = parse_labelled(content, self.labels, rising, self.first.width - self.n_labels, self.delimiter)
+        values = parse_labelled(content, self.labels, rising, self.first.width - self.first.n_labels, self.delimiter)
         if values is None or not (values >= 0).all() or (self.whole and (values != np.trunc(values)).any()):
             return None
         return values[:, np.searchsorted(rising, columns)]

@@ -21,7 +21,11 @@ def read_platform(rows: Rows) -> pd.DataFrame:
     if len(rows) < 2:
         raise rows.error(0, "there are no probes below this header.")
     header, body = rows.filled(0), rows[1:]
-    probes, *cells = body.columns(range(len(header)))
+    if len(header) < 2:
+        raise rows.error(0, "there is only one column, where the probes and their genes should be.")
+    first = next((column for column, title in enumerate(header) if squeezed(title) in ("id", "probesetid")), 0)
+    order = [first, *range(first), *range(first + 1, len(header))]
+    header, (probes, *cells) = [header[column] for column in order], body.columns(order)
     check_names(probes, "probe", body)
     columns = list(zip(header[1:], cells, strict=True))
     titles = list(map(squeezed, header[1:]))

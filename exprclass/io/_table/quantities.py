@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from .._orientation import describes_genes
+
 # In the order in which they are preferred for X. From `_AUXILIARY` on, they are no expression values.
 _QUANTITIES = {
     "counts": r"((raw|reads?|expected|est).?)?counts?|num.?reads",
@@ -62,14 +64,18 @@ def by_quantity(header: Sequence[str], kinds: Sequence[str] | None, columns: lis
             kind = _named(alone)
         elif named := _AFTER.fullmatch(title) or _BEFORE.fullmatch(title):
             sample, kind = named["sample"], _named(named)
+        elif describes_genes(title):
+            continue
         else:
             sample, kind = title, ""
         if sample in found[kind]:
             return {}
         found[kind][sample] = column
-    best, *others = sorted(found, key=lambda kind: (-len(found[kind]), _rank(kind)))
-    whole = [kind for kind in others if found[kind].keys() == found[best].keys()]
-    return {kind: found[kind] for kind in (best, *whole)} if whole and _rank(best) < _AUXILIARY else {}
+    kinds = sorted(found, key=lambda kind: (-len(found[kind]), _rank(kind)))
+    for best in (kind for kind in kinds if _rank(kind) < _AUXILIARY):
+        if others := [kind for kind in kinds if kind != best and found[kind].keys() >= found[best].keys()]:
+            return {kind: found[kind] for kind in (best, *others)}
+    return {}
 
 
 def _named(found: re.Match[str]) -> str:

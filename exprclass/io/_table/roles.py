@@ -31,8 +31,8 @@ def sort_columns(parts: Parts, claims: Claims) -> Roles:
         body.exactly(row, len(header))
     seen = glance(body, len(header))
     used = [column for column, cells in enumerate(seen) if header[column] or any(cells)]
-    titled = [column for column in used if header[column] and heads_names(header[column])]
-    names_later = titled and header[used[0]] and not is_text(seen[used[0]]) and is_text(seen[titled[0]])
+    titled = [column for column in used if header[column] and heads_names(header[column]) and is_text(seen[column])]
+    names_later = titled and not heads_names(header[used[0]]) and not is_text(seen[used[0]])
     # A column that looks blank is read with the annotations, so that nothing in it goes unseen.
     declared = {titled[0] if names_later else used[0]} | (set(range(len(header))) - set(used))
     declared |= {

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.parallel import map_blocks, spans
 from .rows import Rows
 
-_UNRECORDED = ("not available", "not applicable", "not reported", "not evaluated")
+_UNRECORDED = [f"not{gap}{word}" for word in ("available", "applicable", "reported", "evaluated") for gap in " _\xa0"]
 MISSING_TEXT = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "#nv", "--", "'--", *_UNRECORDED}
     | {f"[{words}]" for words in (*_UNRECORDED, "unknown", "discrepancy", "pending", "completed")}
