@@ -1,5 +1,6 @@
-"""Tests of survival and odds on calls that were trained on the same patients' outcomes."""
+"""Risk scores, and tests of survival and odds on calls that were trained on the same patients' outcomes."""
 
+import anndata
 import numpy as np
 
 import exprclass as ec
@@ -50,7 +51,49 @@ def survival_of_crossed_calls(seed, signal):
     return smallest_p(adata, "survival")
 
 
+def verdict(adata, seed, **options):
+    ec.tl.risk_score(adata, rng=seed, n_jobs=1, **options)
+    return ec.get.result(adata, "risk_score")["p_value"].item()
+
+
+def risk_score(seed, signal):
+    return verdict(cohort(seed, signal), seed)
+
+
+def short_signature(seed, signal):
+    return verdict(cohort(seed, signal), seed, n_genes=10)
+
+
+def risk_groups(seed, signal):
+    adata = cohort(seed, signal)
+    verdict(adata, seed)
+    ec.tl.survival(adata, "risk_score")
+    return smallest_p(adata, "survival")
+
+
+def risk_by_batch(seed, signal):
+    """One centre's patients fare worse, and its arrays differ."""
+    adata, rng = cohort(seed, signal), np.random.default_rng(seed)
+    second = rng.random(adata.n_obs) < 0.5
+    adata.obs["batch"] = np.where(second, "second", "first")
+    adata.obs["time"] *= np.where(second, 0.3, 1)
+    adata.X += second[:, None] * rng.normal(0, 0.5, adata.n_vars)
+    return verdict(adata, seed)
+
+
+def risk_of_repeated_patients(seed, signal):
+    adata = cohort(seed, signal)
+    adata = anndata.concat([adata, adata[::3]], index_unique="_")
+    adata.X += np.random.default_rng(seed).normal(0, 0.1, adata.shape)
+    return verdict(adata, seed)
+
+
 TRAPS = [
+    ("Risk score", risk_score),
+    ("Risk score of 10 genes", short_signature),
+    ("Survival by a risk score's cross-validated groups", risk_groups),
+    ("Risk score, with a batch that follows survival", risk_by_batch),
+    ("Risk score, with a third of the patients twice", risk_of_repeated_patients),
     ("Survival by cross-validated calls", survival_of_calls),
     ("Odds of the outcome by cross-validated calls", odds_of_calls),
     ("Survival by a copy of cross-validated calls, crossed with clinical risk", survival_of_crossed_calls),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from ..testing.risk_sets import EfronSets
 from .survival import Z_95, by_stratum, kaplan_meier, risk_table
 
 _MAX_STEPS = 100
@@ -117,30 +118,22 @@ class _Stratified:
 
 
 class _Likelihood:
-    """Efron's partial likelihood. Patients are in falling order of time, so that each risk set is a running sum."""
+    """Efron's partial likelihood of one stratum."""
 
     def __init__(self, time: np.ndarray, event: np.ndarray, z: np.ndarray) -> None:
-        order = np.argsort(-time, kind="stable")
-        falling, self._z, self._events = -time[order], z[order], np.flatnonzero(event[order])
-        self._event_rows = order[self._events]
-        self._last_at_risk = np.searchsorted(falling, falling[self._events], side="right") - 1
-        _, self._first, self._tie, sizes = np.unique(
-            self._last_at_risk, return_index=True, return_inverse=True, return_counts=True
-        )
-        # For the l-th of d events at one time, l / d of each of those patients has left.
-        self._left = (np.arange(len(self._events)) - self._first[self._tie]) / sizes[self._tie]
+        self._sets = EfronSets(time, event)
+        self._z = z[self._sets.order]
 
     def __call__(self, coef: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """Give the log likelihood, its gradient and the information matrix. Each event counts by its `weight`."""
-        z, events, weight = self._z, self._events, weight[self._event_rows]
+        z, events = self._z, self._sets.events
+        weight = weight[self._sets.order[events]]
         risk = z @ coef
         risk -= risk.max()
         weighted = np.exp(risk)[:, None] * np.column_stack([np.ones(len(z)), z])
-        tied = np.add.reduceat(weighted[events], self._first)[self._tie]
-        sums = weighted.cumsum(axis=0)[self._last_at_risk] - self._left[:, None] * tied
+        sums = self._sets.sums(weighted)
         totals, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        hazard = np.bincount(self._last_at_risk, weight / totals, len(z))[::-1].cumsum()[::-1]
-        hazard[events] -= np.bincount(self._tie, weight * self._left / totals)[self._tie]
+        hazard = self._sets.cumulative(weight / totals)
         information = (z.T * hazard) @ weighted[:, 1:] - (means.T * weight) @ means
         return float(weight @ (risk[events] - np.log(totals))), weight @ (z[events] - means), information
 

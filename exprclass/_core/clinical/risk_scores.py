@@ -15,12 +15,15 @@ from .ridge_cox import Product, RiskSets, fit_ridge_cox
 WINSOR_SDS = 2.0
 _WIDEST_SD = 2.0
 """In median SDs. Variable genes count for more up to here, and beyond it alike."""
-_RISK_VARIANCE = 1.5
-"""With a penalty of 1, the prior variance of the log hazard between patients."""
+_RISK_VARIANCE, _MANY_GENES = 1.5, 1000
+"""The prior variance of the log hazard between patients. With fewer genes, it falls with the root of their number."""
 _COVARIATE_PRECISION = 1e-2
 """Next to no penalty, for each SD. It keeps the coefficient of a level without events finite."""
 _LEAST_SLOPE = 0.1
-_INNER_FOLDS = 5
+_TIED_SCORES = 1e-9
+_ROUNDING = 1e-12
+"""The SD that rounding may leave of a constant, as a share of it."""
+_INNER_FOLDS, _FEWEST_UNITS = 5, 3
 _STACK_VALUES = 2**22
 
 
@@ -48,6 +51,16 @@ def winsorized(values: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarr
     return centred
 
 
+def cutoffs_at(scores: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Cut midway between two distinct scores, as near to each quantile as ties allow."""
+    rising = np.sort(scores)
+    gaps = np.flatnonzero(np.diff(rising) > _TIED_SCORES)
+    if not len(gaps):
+        return np.full(len(quantiles), rising[-1] + _TIED_SCORES)
+    nearest = gaps[np.abs((gaps + 1) / len(scores) - quantiles[:, None]).argmin(axis=1)]
+    return (rising[nearest] + rising[nearest + 1]) / 2
+
+
 def fit_risk_models(
     values: np.ndarray,
     covariates: np.ndarray,
@@ -58,15 +71,18 @@ def fit_risk_models(
     penalty: float = 1.0,
     units: np.ndarray | None = None,
 ) -> RiskModels:
-    """Fit `time` and `event` (labelling, sample) on genes (sample, gene) and complete covariates (sample, term).
+    """Fit `time` and `event` (labelling, sample) on genes (sample, gene) and covariates (sample, term).
 
     With `n_genes`, each fit takes those that follow the covariates' residuals most. `units` share an inner fold.
     """
     genes = _Genes(values, n_genes, penalty)
-    covariate_mean = covariates.mean(axis=0)
-    whitening = _whitening(covariates - covariate_mean)
-    terms = ((covariates - covariate_mean) @ whitening).T
-    units = np.arange(len(values)) if units is None else np.unique(units, return_inverse=True)[1]
+    covariate_mean = np.nansum(covariates, axis=0) / np.maximum((~np.isnan(covariates)).sum(axis=0), 1)
+    centred = np.nan_to_num(covariates - covariate_mean)
+    whitening = _whitening(centred, np.abs(covariate_mean))
+    terms = (centred @ whitening).T
+    if units is None or len(np.unique(units)) < _FEWEST_UNITS:
+        units = np.arange(len(values))
+    units = np.unique(units, return_inverse=True)[1]
     blocks = spans(len(time), max(1, _STACK_VALUES // ((1 + _INNER_FOLDS) * genes.values_a_fit)))
     parts = [_fit_block(genes, terms, time[block], event[block], units) for block in blocks]
     weights, coef, scores = (np.concatenate(part) for part in zip(*parts, strict=True))
@@ -86,9 +102,9 @@ class _Genes:
         if not self.in_use:
             return
         spread = np.minimum(self.sd / np.median(self.sd[self.sd > 0]), _WIDEST_SD)
-        spread *= np.sqrt(
-            _RISK_VARIANCE / penalty / (spread @ spread) * self.n_varying / (self.n_chosen or self.n_varying)
-        )
+        n_used = self.n_chosen or self.n_varying
+        variance = _RISK_VARIANCE / penalty * min(1, np.sqrt(n_used / _MANY_GENES))
+        spread *= np.sqrt(variance / n_used / np.mean(spread[self.sd > 0] ** 2))
         self.scale = np.divide(spread, self.sd, out=np.zeros(n_all), where=self.sd > 0)
         limit = (WINSOR_SDS * self.sd).astype(np.float32)
         np.minimum(self.z, limit, out=self.z)
@@ -128,8 +144,7 @@ def _centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if len(gappy):
         centred[np.isnan(centred)] = 0
     sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / np.maximum(n_known - 1, 1))
-    # What rounding leaves of a constant gene.
-    sd[sd <= 1e-12 * np.abs(mean)] = 0
+    sd[sd <= _ROUNDING * np.abs(mean)] = 0
     return mean, sd, centred
 
 
@@ -144,10 +159,10 @@ def _gram_product(z: np.ndarray) -> Product:
     return lambda rows: rows @ gram
 
 
-def _whitening(centred: np.ndarray) -> np.ndarray:
+def _whitening(centred: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Give the map (term, direction) to uncorrelated columns of SD 1. What a fold cannot estimate is left out."""
     sd = centred.std(axis=0)
-    varies = np.ptp(centred, axis=0) > 0
+    varies = sd > _ROUNDING * size
     to_unit = np.divide(1, sd, out=np.zeros(len(sd)), where=varies)
     unit = centred * to_unit
     variances, directions = np.linalg.eigh(unit.T @ unit / len(unit))

@@ -1,0 +1,1 @@
+"""Risk scores from censored times."""

@@ -1,0 +1,77 @@
+"""Censored times, as the driver splits, permutes and scores them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..._core.clinical.ridge_cox import RiskSets
+from ..._core.clinical.survival import concordance
+from ..._core.messages import counted
+from .._validation.outcome import Outcome
+
+FOLLOW_UP = np.dtype([("time", float), ("event", bool)])
+FEWEST_EVENTS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class CensoredTimes(Outcome):
+    """Labels are rows of `table`. The first decision value is the risk score."""
+
+    groups: np.ndarray
+    table: np.ndarray
+    """The distinct pairs of time and event. A patient's samples share one, and so are permuted together."""
+    middle: float
+    """The median time of the training samples' events."""
+    criterion = "concordance"
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray, train: np.ndarray, groups: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Give the outcome and each sample's label, which is -1 where its time is NaN."""
+        known, labels = ~np.isnan(time), np.full(len(time), -1)
+        table, labels[known] = np.unique(as_follow_up(time[known], event[known]), return_inverse=True)
+        return cls(groups, table, float(np.median(time[train & (event == 1)]))), labels
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """Tell early events (0), late events and censored patients apart."""
+        kinds = np.where(self.table["event"], self.table["time"] > self.middle, 2)
+        return np.unique(kinds, return_inverse=True)[1][labels]
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        """Give the fields `time` and `event`."""
+        return self.table[labels]
+
+    def for_screening(self, labels: np.ndarray) -> np.ndarray:
+        """Give the events less those expected, which is what a Cox score test correlates a gene with."""
+        own = self.table[labels][None]
+        return RiskSets(own["time"], own["event"])(np.zeros(own.shape))[1][0]
+
+    def trainable(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Ask for two events."""
+        return (self.table["event"][labels].astype(float) @ train.T).min(axis=1) >= FEWEST_EVENTS
+
+    def why_not_trainable(self, labels: np.ndarray, train: np.ndarray, tested: str) -> str:
+        """Count the events."""
+        n_events = int(self.table["event"][labels[train]].sum())
+        return (
+            f"The fold that tests {tested} has {counted(n_events, 'event') if n_events else 'no events'} left to "
+            f"train on; at least {FEWEST_EVENTS} are needed. Use folds that spread the events, as cv='auto' does."
+        )
+
+    def metrics(self, labels: np.ndarray, decision: np.ndarray, min_strength: float = 0) -> dict[str, np.ndarray]:
+        """Give Harrell's C."""
+        labels, scores = np.broadcast_arrays(labels, decision[..., 0])
+        found = np.empty(scores.shape[:-1])
+        for place in np.ndindex(found.shape):
+            known = ~np.isnan(scores[place])
+            own = self.table[labels[place][known]]
+            found[place] = concordance(own["time"], own["event"], scores[place][known])[0]
+        # Without a pair to compare, nothing speaks for the score or against it.
+        return {"concordance": np.nan_to_num(found, nan=0.5)}
+
+
+def as_follow_up(time: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """Join times and events into one array with those two fields."""
+    joined = np.empty(time.shape, FOLLOW_UP)
+    joined["time"], joined["event"] = time, event
+    return joined
