@@ -20,11 +20,12 @@ from .._store.inputs import Mask, column
 from .._store.run import Run, SeedLike
 from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
-from ..models._validation.folds import Splitter
+from ..models._validation.folds import CVLike, Splitter
 from ..models._validation.random_classes import PairStrengths, pair_strengths
+from ._shared.cohort import leveled_values, stand_ins
 from ._shared.discovered import batch_columns, clustering_options, not_the_same, note_batches, split_test
 from ._shared.guarded import validation_of
-from ._shared.level import without_level
+from ._shared.leaks import find_leaks
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30
@@ -50,8 +51,9 @@ def validate_classes(
     strategy: Literal["all_pairs", "one_vs_all"] = "all_pairs",
     min_size: int | None = None,
     batch: str | Sequence[str] | None = None,
+    patients: str | None = "auto",
     recipe: RecipeLike = None,
-    cv: Any = "auto",
+    cv: CVLike = "auto",
     groups: Sequence[Any] | None = None,
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -93,6 +95,8 @@ def validate_classes(
     batch
         Columns of ``obs`` that the classes should not follow; the summary says if they do. By default those with
         names like batch, lab or plate.
+    patients
+        As in :func:`discover`.
 
     Returns
     -------
@@ -139,19 +143,19 @@ def validate_classes(
     batches = {name: codes[data.rows] for name, codes in batch_columns(adata, batch).items()}
     labels = np.where(data.train, data.labels, -1)
     sizes = np.bincount(labels[data.train])
-    clusters = _testable(sizes, test.min_size, groupby)
     validation = validation_of(run, data, WeightedVoting(), Splitter(cv, run.seed), n_jobs)
     if data.recipe.uses_labels or cv is None:
         raise ValueError("Testing classes needs folds (cv=), and a recipe that does not learn from the classes.")
-    if (leveled := without_level(data)) is not None:
-        run.remarks.append("The samples' overall level follows the clusters, so it was evened out for the test.")
-    x = (leveled or data).preprocessed(data.train).x
+    x = data.preprocessed(data.train).x
+    tested = np.where(stand_ins(run, data, x, patients, labels) == np.arange(len(labels)), labels, -1)
+    clusters = _testable(np.bincount(tested[tested >= 0]), test.min_size, groupby)
     counts = _gene_counts(n_genes, x.shape[1])
+    find_leaks(run, data, labels, n_chosen=max(counts))
 
     pairs = _comparisons(clusters, strategy)
     sides = [class_labels(labels, pair) for pair in pairs]
     strengths = [pair_strengths(validation, data.x, data.obs, side, ~data.train, counts, n_perms) for side in sides]
-    tests = ClassTests(x.dense(copies=4), labels, test, alpha, run.seed)
+    tests = ClassTests(leveled_values(data, x), tested, test, alpha, run.seed)
     classes, p_value, scores, detectable = tests.merge(clusters)
 
     by_pair = {name: [getattr(found, name) for found in strengths] for name in PairStrengths._fields} | {

@@ -18,7 +18,7 @@ N_GENES = 2000
 N_MARKERS = 20
 TOO_SMALL = -1.0
 """The gain of a partition with too small a class: less than that of any cut through a Gaussian."""
-_NEIGHBOUR = 3
+_NEIGHBOUR, _SLACK = 3, 0.25
 _RIDGE = 0.25
 _ROWS = 1000
 _PERFECT = 1e-6
@@ -119,7 +119,6 @@ def _outlier_weights(deviations: np.ndarray) -> np.ndarray:
     for rows in spans(len(deviations), _ROWS):
         squares = lengths[rows, None] + lengths - 2 * deviations[rows] @ deviations.T
         reach[rows] = np.partition(squares, neighbour, axis=1)[:, neighbour]
-    typical = np.median(reach)
-    if typical <= 1e-9 * lengths.mean():
-        return np.ones(len(reach))
-    return np.sqrt(typical / np.maximum(reach, typical))
+    # With few genes, neighbours are near or far by luck: only a reach that rivals the spread of all samples counts.
+    reach = reach.clip(0) + _SLACK * lengths.mean()
+    return np.sqrt(np.minimum(np.median(reach) / reach, 1))

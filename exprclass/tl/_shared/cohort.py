@@ -1,0 +1,64 @@
+"""The values on which classes are tested: every sample at one level, and a patient's like samples counted once."""
+
+import numpy as np
+
+from ..._core.design.preview import preview
+from ..._core.design.twins import joined, twin_groups
+from ..._core.kernel.coordinates import centred
+from ..._core.matrix import Matrix
+from ..._core.messages import counted
+from ..._core.normalize.scale import MIN_GENES
+from ..._store.expression import Expression
+from ..._store.inputs import categories
+from ..._store.run import Run
+from .design_columns import patient_names
+
+_MOST_TWINS = 3
+"""More samples that are alike may be a rare class, unless a column names them as one patient's."""
+
+
+def leveled_values(data: Expression, x: Matrix) -> np.ndarray:
+    """Subtract each sample's mean distance from the genes' means, so that brightness makes no class.
+
+    A few genes, or chosen ones, may all rise together in a class, and are left as they are.
+    """
+    values = x.dense(copies=5)
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    if data.prepared_scale.level_set or varies.sum() < MIN_GENES or len(data.chosen_genes) < data.all_genes.shape[1]:
+        return values
+    levels = centred(values).sum(axis=1) / np.maximum((varies & ~np.isnan(values)).sum(axis=1), 1)
+    return values - np.outer(levels, varies)
+
+
+def stand_ins(run: Run, data: Expression, x: Matrix, patients: str | None, within: np.ndarray) -> np.ndarray:
+    """Give each sample the position of the first that it repeats, or its own. Only those `within` one code repeat.
+
+    Repeats look like small, tight classes. A patient's samples that are unlike, as tumour and normal are, both count.
+    """
+    if patients is None or not (logs := preview(x).logs).size:
+        return np.arange(len(within))
+    twins = twin_groups(logs) if patients == "auto" else np.arange(len(logs))
+    groupings = [np.where(np.bincount(twins)[twins] <= _MOST_TWINS, twins, -1)]
+    for name in patient_names(run.adata) if patients == "auto" else [patients]:
+        groupings += _alike(logs, categories(run.adata, name).codes[data.rows])
+    _, first, unit = np.unique([joined(*groupings), within], axis=1, return_index=True, return_inverse=True)
+    if n_repeats := len(within) - len(first):
+        run.remarks.append(
+            f"The test left out {counted(n_repeats, 'sample')} that repeat a twin or a patient; "
+            "patients=None counts them all."
+        )
+    return first[unit.ravel()]
+
+
+def _alike(logs: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
+    """Group each patient's samples that lie nearer to one another than to any other patient's."""
+    deviations = centred(logs)
+    deviations -= deviations.mean(axis=1, keepdims=True)
+    lengths, groups = np.square(deviations).sum(axis=1), np.arange(len(codes))
+    for code in np.flatnonzero(np.bincount(codes[codes >= 0]) > 1):
+        if (own := codes == code).all():
+            return []
+        squares = lengths - 2 * deviations[own] @ deviations.T
+        nearer = squares[:, own] < squares[:, ~own].min(axis=1, keepdims=True)
+        groups[own] = np.flatnonzero(own)[joined(*np.where(nearer, 0, -1))]
+    return [groups]
