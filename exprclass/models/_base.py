@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.matrix import Matrix
+from .._core.whole_numbers import accepts_whole_floats
 
 _DEFINED: dict[str, type["Estimator"]] = {}
 
@@ -30,6 +31,8 @@ class Estimator(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _DEFINED[stored_name(cls)] = cls
+        if "__init__" in vars(cls) and is_built_in(cls):
+            cls.__init__ = accepts_whole_floats(cls.__init__)  # type: ignore[method-assign]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

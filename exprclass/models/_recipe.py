@@ -28,6 +28,8 @@ class Prepared:
     """(set, gene): which of these genes each training set's filters keep. None if all."""
     covariates: np.ndarray | None = None
     """(sample, term): clinical columns, which no recipe touches."""
+    units: np.ndarray | None = None
+    """Codes of what an inner loop must keep together, such as patients."""
 
     @property
     def n_usable(self) -> int:
@@ -43,7 +45,8 @@ class Prepared:
         columns = None if self.usable is None else self.usable[fold]
         values = self.values.take(rows, columns)
         ranking = values if self.ranking is self.values else self.ranking.take(rows, columns)
-        return Prepared(values, ranking, None, None if self.covariates is None else self.covariates[rows])
+        covariates, units = (None if part is None else part[rows] for part in (self.covariates, self.units))
+        return Prepared(values, ranking, covariates=covariates, units=units)
 
 
 class Recipe(Step):

@@ -14,7 +14,7 @@ from ..models._classifiers.foreign import declared
 from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike
-from ._shared.guarded import NPerms, Options, guarded
+from ._shared.guarded import NPerms, Options, guarded, share_seed
 from ._shared.training import CallRule, MaxError, train_and_store
 
 Strategy = Literal["one_vs_all", "all_pairs"]
@@ -73,6 +73,9 @@ def classify(
         ``"auto"`` is 0.1, but for voting, kNN and the SVM, and wherever `min_strength` is given. None sets none.
     min_strength
         A sample whose strength is below this gets no call. By default 0.3 for voting, kNN and the SVM.
+    rng
+        A seed or a NumPy generator. None takes the seed of another stored predictor of these classes, so that
+        :func:`compare` finds both on the same folds, and otherwise draws one. The history records it.
 
     Returns
     -------
@@ -91,6 +94,8 @@ def classify(
     ['cv', 'held_out', 'permuted']
     """
     run = Run("tl.classify", locals())
+    if rng is None:
+        share_seed(run)
     classifier = as_classifier(model, n_genes=n_genes, strategy=strategy)
     rule = CallRule.of(classifier, min_strength, max_error)
     data = labelled(
@@ -166,6 +171,11 @@ def vote(
     :func:`classify` does. The result also has ``votes(sample, problem, top_k)``, positive for the problem's first
     side, and `voter`, the gene that cast each: every fold has its own genes.
 
+    References
+    ----------
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
+
     Examples
     --------
     >>> adata = ec.datasets.golub_initial()
@@ -174,6 +184,8 @@ def vote(
     36
     """
     run = Run("tl.vote", locals())
+    if rng is None:
+        share_seed(run)
     classifier = WeightedVoting(n_genes, strategy=strategy)
     rule = CallRule.of(classifier, min_strength, None)
     data = labelled(

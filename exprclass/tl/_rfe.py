@@ -67,6 +67,10 @@ def rfe(
     ``gene_rank(gene, group)``: 1 for the gene that lasts longest, NaN for one that the recipe or mask left out. Unless
     ``cv=None``, it also has the figures of :func:`sweep` by `n_genes`, the genes left for each class.
 
+    References
+    ----------
+    Ramaswamy et al. (2001), Multiclass cancer diagnosis using tumor gene expression signatures. PNAS 98, 15149-15154.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_classes=3)

@@ -88,6 +88,11 @@ def signature(
     `score`, and the `cutoff` and `signature_size` of the fit that called it. :func:`exprclass.get.markers` lists the
     genes and the template.
 
+    References
+    ----------
+    van 't Veer et al. (2002), Gene expression profiling predicts clinical outcome of breast cancer. Nature 415,
+    530-536.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate()
@@ -150,11 +155,6 @@ def _remarks(result: xr.Dataset, model: Predictor) -> list[str]:
                 f"Called right, {title}: {of_poor.sum()}/{len(of_poor)} '{poor}' (sensitivity) and "
                 f"{of_good.sum()}/{len(of_good)} '{good}' (specificity)."
             )
-    if abs(fitted.template_.mean()) > 2 * fitted.template_.std():
-        lines.append(
-            "These are no log ratios, so the genes' baseline levels dominate the scores. A recipe that ends with "
-            "ec.models.Standardize() takes them out."
-        )
     if "resubstitution" in role:
         lines.append("This protocol scores the samples that chose the genes and the cutoff: it flatters even noise.")
     return lines

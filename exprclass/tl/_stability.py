@@ -116,6 +116,11 @@ def stability(
       `resubstitution_errors` and `resubstitution_accuracy`
     - `signature_accuracy`; `random_accuracy` by `random_signature`; `p_random`, the share of lists that do as well
 
+    References
+    ----------
+    Ein-Dor, Kela, Getz, Givol and Domany (2005), Outcome signature genes in breast cancer: is there a unique set?
+    Bioinformatics 21, 171-178.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(effect=2)

@@ -55,7 +55,8 @@ def sweep(
 ) -> AnnData | None:
     """Cross-validate one or several models at several gene counts, all on the same folds.
 
-    Each point is what :func:`classify` would give for the training samples. Held-out samples are not looked at.
+    Each point is what :func:`classify` would give for the training samples, with calls by `min_strength`; a model
+    that is recentred takes its offsets from the curve's own decision values. Held-out samples are not looked at.
     The best point is optimistic, as these samples picked it: ``n_genes="auto"`` in :func:`classify` tests that too.
 
     Parameters
@@ -108,7 +109,7 @@ def sweep(
     validations = [replace(first, model=each._for_call(data.groups, run.seed)) for each in classifiers]
     counts = _counts(first, labels, n_genes)
     decisions = np.concatenate([each.sweep(labels[None], folds, counts, clip=True) for each in validations])
-    curves = [curve(first, labels, decision, folds, min_strength) for decision in decisions]
+    curves = [curve(each, labels, own, folds, min_strength) for each, own in zip(validations, decisions, strict=True)]
     result = xr.Dataset(
         {name: (("model", "n_genes"), np.stack([figures[name] for figures in curves])) for name in curves[0]},
         {"model": np.array(list(models), dtype=object), "n_genes": counts},

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -44,3 +48,17 @@ def test_a_large_matrix_is_summed_where_it_lies_and_its_last_value_may_be_the_on
     x, weights = Matrix.of(values, rows=rows), rng.random((5, rows.sum())) < 0.5
     assert x.in_memory[0] is values
     assert_equals_matrix_products(Kernel(x)(weights, n_jobs=2), weights, values[rows])
+
+
+def test_the_tools_give_the_same_results_without_the_compiler():
+    code = (
+        "import exprclass as ec, logging; logging.disable()\n"
+        "a = ec.datasets.simulate(12, 60, n_markers=5, missing=0.05)\n"
+        "for model in ('vote', 'svm', 'ridge'):\n"
+        "    ec.tl.classify(a, 'group', model, n_genes=6, cv=3, n_perms=0, rng=0); print(*a.obs['classify_strength'])"
+    )
+    compiled, plain = (
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_DISABLE_JIT": off}, text=True)
+        for off in "01"
+    )
+    np.testing.assert_allclose(np.array(plain.split(), float), np.array(compiled.split(), float), atol=1e-5)

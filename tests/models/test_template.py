@@ -92,6 +92,7 @@ def test_a_cutoff_lies_between_two_different_scores(scores, good, sensitivity, e
 def test_the_stacked_folds_equal_a_loop_of_fits(adata, cv, filtered, options):
     adata, y = adata.copy(), adata.obs["group"].to_numpy(dtype=object)
     steps = [ec.models.VariationFilter(min_fold=1, min_delta=2.3)] if filtered else []
+    ec.pp.recipe(adata, ec.Recipe())
     ec.tl.classify(adata, "group", CorrelationTemplate(**options), recipe=steps, cv=cv, n_perms=0)
     result = ec.get.result(adata, "classify")
     for train, test in cv.split(adata.X, y):
@@ -109,7 +110,7 @@ def test_small_blocks_give_the_same_cutoffs(adata, monkeypatch):
     whole = cutoffs()
     monkeypatch.setattr("exprclass.models._classifiers.template_fits._TABLE_VALUES", 7 * adata.n_vars)
     monkeypatch.setattr("exprclass.models._classifiers.template_fits._FITS", 11)
-    monkeypatch.setattr("exprclass.models._validation.driver._STACK_VALUES", 9 * adata.n_vars)
+    monkeypatch.setattr("exprclass.models._validation.driver.STACK_VALUES", 9 * adata.n_vars)
     np.testing.assert_allclose(cutoffs(), whole)
 
 
@@ -168,7 +169,8 @@ def test_a_tool_never_takes_the_wrong_class_for_the_template(adata):
         ec.tl.classify(adata, "group", CorrelationTemplate(10, good="B"), n_perms=0, copy=True)
     done = ec.tl.classify(adata, "group", CorrelationTemplate(10, good="B"), groups=["B", "A"], n_perms=0, copy=True)
     table = ec.get.markers(done, "classify")
-    np.testing.assert_allclose(table["template"], adata.to_df()[adata.obs["group"] == "B"].mean()[table["gene"]], 1e-6)
+    standardized = (adata.to_df() - adata.to_df().mean()) / adata.to_df().std()
+    np.testing.assert_allclose(table["template"], standardized[adata.obs["group"] == "B"].mean()[table["gene"]], 1e-5)
 
 
 def test_a_model_used_without_any_tool_still_says_what_it_did_not_check():

@@ -212,7 +212,9 @@ def test_markers_normalises_sparse_counts_by_all_genes_of_the_tools_layer():
     ec.tl.s2n(adata, "group", layer="counts", recipe="counts")
     drawn = heat(ec.pl.markers(adata, n_genes=4))
     complete = np.log(counts.loc[:, counts.all()])
-    logs = np.log2(1 + counts.div(np.exp((complete - complete.mean()).median(axis=1)), axis=0)).loc[drawn.columns, drawn.index]
+    logs = np.log2(1 + counts.div(np.exp((complete - complete.mean()).median(axis=1)), axis=0)).loc[
+        drawn.columns, drawn.index
+    ]
     np.testing.assert_allclose(drawn, zscore(logs.to_numpy(float), ddof=1).T, atol=1e-5)
 
 

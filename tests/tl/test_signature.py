@@ -1,3 +1,4 @@
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,7 @@ def vantveer(studies):
 
 
 def run(adata, groupby="group", **options):
-    done = ec.tl.signature(adata, groupby, **{"n_perms": 0, "rng": 0} | options, copy=True)
+    done = ec.tl.signature(adata, groupby, **{"n_perms": 0, "rng": 0, "recipe": ec.Recipe()} | options, copy=True)
     return done, ec.get.result(done, "signature")
 
 
@@ -114,9 +115,24 @@ def test_a_real_signal_gets_a_verdict_by_default():
     assert result["p_value"] == pytest.approx(1 / 101)
 
 
-def test_the_summary_points_to_standardizing_only_for_values_that_are_not_centred(adata):
-    assert "Standardize" in run(adata, good="A")[1].attrs["summary"]
-    assert "Standardize" not in run(adata, good="A", cv=3, recipe=ec.models.Standardize())[1].attrs["summary"]
+def test_log_intensities_are_centred_so_that_it_does_not_matter_which_class_is_good(adata):
+    by_hand = run(adata, good="A", n_genes=20, recipe=[ec.models.Standardize()])[1]
+    np.testing.assert_allclose(run(adata, good="A", n_genes=20, recipe=None)[1]["score"], by_hand["score"])
+    aucs = [ec.get.performance(run(adata, good=good, n_genes=20, recipe=None)[0])["auc"]["cv"] for good in "AB"]
+    assert aucs[0] == pytest.approx(aucs[1], abs=0.02)
+
+
+def test_the_inner_loop_leaves_a_whole_patient_out():
+    adata = anndata.concat([ec.datasets.simulate(16, 120, effect=0.7, rng=2)] * 3, index_unique="-")
+    adata.obs["patient"] = np.tile(np.arange(16), 3)
+    adata.X += np.random.default_rng(0).normal(0, 0.2, adata.shape).astype(adata.X.dtype)
+    x, y, patient = np.asarray(adata.X, float), adata.obs["group"].to_numpy(str), adata.obs["patient"].to_numpy()
+    scores = np.empty(48)
+    for own in patient == np.arange(16)[:, None]:
+        scores[own] = ec.models.CorrelationTemplate(10, cutoff=0).fit(x[~own], y[~own]).score_samples(x[own])
+    done, _ = run(adata, good="A", n_genes=10, sensitivity=0.9, cv_groups="patient", cv=4)
+    cutoff = ec.get.model(done, "signature").estimator.cutoff_
+    assert (scores[y == "B"] <= cutoff).sum() == np.ceil(0.9 * (y == "B").sum())
 
 
 def test_without_cross_validation_only_held_out_samples_are_called(adata):

@@ -113,7 +113,7 @@ def test_a_few_true_markers_are_stable_and_special():
 
 def test_tied_genes_rank_in_their_own_order(adata):
     adata.X[:, [7, 3, 20]] = (adata.obs["group"] == "A").to_numpy()[:, None] * [1, -1, 2]
-    assert run(adata, **BARE)["rank_upper"][[3, 7, 20]].values.tolist() == [1, 2, 3]
+    assert run(adata, **BARE, fixed_genes=True)["rank_upper"][[3, 7, 20]].values.tolist() == [1, 2, 3]
 
 
 def test_threads_blocks_and_sparse_storage_change_nothing(adata, monkeypatch):

@@ -21,7 +21,7 @@ def test_each_point_is_what_classify_gives(adata):
     assert result["n_genes"].values.tolist() == [3, 30]
     for name, model in models.items():
         for count in (3, 30):
-            ec.tl.classify(adata, "group", model, n_genes=count, n_perms=0, **options)
+            ec.tl.classify(adata, "group", model, n_genes=count, min_strength=0.3, n_perms=0, **options)
             point = result.sel(model=name, n_genes=count)
             expected = ec.get.performance(adata).loc["cv", FIGURES].to_numpy(float)
             np.testing.assert_allclose([point[figure] for figure in FIGURES], expected, atol=1e-6)

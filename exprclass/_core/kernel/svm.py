@@ -1,29 +1,11 @@
-"""Linear support vector machines in sample space, and recursive elimination of their genes."""
+"""Recursive elimination of the genes of a linear support vector machine."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.svm import _libsvm
 
-_MAX_ITERATIONS = 10**7
-
-
-def solve(gram: np.ndarray, first: np.ndarray, C: float) -> tuple[np.ndarray, float]:
-    """Give each sample's coefficient and the intercept, positive for the samples masked by `first`.
-
-    This is the solver of scikit-learn's SVC with its default settings. It is called directly, since SVC's checks of
-    its input take longer than a problem of a hundred samples does.
-    """
-    _libsvm.set_verbosity_wrap(0)
-    support, _, _, dual, intercept, _, _, unfinished, _ = _libsvm.fit(
-        np.ascontiguousarray(gram), first.astype(np.float64), kernel="precomputed", C=C, max_iter=_MAX_ITERATIONS
-    )
-    if unfinished:
-        raise ValueError("The SVM does not converge on values of this size. Use standardize=True, or a smaller C.")
-    coefficients = np.zeros(len(first))
-    coefficients[support] = -dual[0]
-    return coefficients, -float(intercept[0])
+from .smo import solve
 
 
 def elimination_counts(n_genes: int, step: float) -> list[int]:

@@ -1,7 +1,7 @@
 """The sums of a dense matrix, and of its squares, for each row of a stack of whole-number weights.
 
 A class holds half of the samples or fewer, and a fold leaves out fewer still. BLAS cannot skip those zeros, and needs
-centred copies of the values, their squares and their holes. This loop reads the matrix as it is, centres one tile of
+centred copies of the values, their squares and their gaps. This loop reads the matrix as it is, centres one tile of
 it in the cache, and adds up each row's own samples. They are added in one order, whatever the rows beside it.
 """
 
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -22,7 +22,7 @@ from ..parallel import map_blocks, spans
 TOTAL, SQUARES, MISSING = 0, 1, 2
 _VECTOR_BYTES, _VECTORS = 32, 6
 _PANEL = _VECTORS * _VECTOR_BYTES
-"""The genes of a tile: their holes, at a byte each, fill the vector registers."""
+"""The genes of a tile: their flags for missing values, at a byte each, fill the vector registers."""
 _STRIP = _PANEL // 8
 """The genes whose totals and squares fill them. A table's rows are padded to whole strips."""
 _RUN = 256
@@ -48,11 +48,11 @@ def weighted_sums(
 
     def fill(table: np.ndarray, genes: slice) -> bool:
         # With one strip to spare, a strip's rows fall into different sets of the cache. Padding is summed too.
-        tile, holes = _aligned((_RUN, _PANEL + _STRIP), np.float64), _aligned((_RUN + 1, _PANEL), np.uint8)
+        tile, missing = _aligned((_RUN, _PANEL + _STRIP), np.float64), _aligned((_RUN + 1, _PANEL), np.uint8)
         tile[: len(rows)] = 0
-        return _fill(places, starts, read_only(values), rows, centre, genes.start, genes.stop, tile, holes, table)
+        return _fill(places, starts, read_only(values), rows, centre, genes.start, genes.stop, tile, missing, table)
 
-    # The first hole stops a pass that has no plane for it, so one that is made in vain is nearly always short.
+    # The first missing value stops a pass that has no plane for it, so one that is made in vain is nearly always short.
     for n_planes in (MISSING, MISSING + 1):
         table = empty_table(len(weights), n_planes, len(centre))
         if all(map_blocks(partial(fill, table), parts, n_jobs, local=True)):
@@ -87,20 +87,20 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 @compiled.loop
 def _fill(
-    places: Any, starts: Any, x: Any, rows: Any, centre: Any, start: int, stop: int, tile: Any, holes: Any, table: Any
+    places: Any, starts: Any, x: Any, rows: Any, centre: Any, start: int, stop: int, tile: Any, missing: Any, table: Any
 ) -> bool:
     n_rows, n_planes, n_padded = table.shape
     for gene in range(start, stop, _PANEL):
         first, width = np.uint64(gene), np.uint64(min(_PANEL, stop - gene))
         for run in range((len(rows) + _RUN - 1) // _RUN):
-            holed = False
+            any_missing = False
             for place in range(min(_RUN, len(rows) - run * _RUN)):
                 sample = rows[run * _RUN + place]
                 for at in range(width):
                     value = x[sample, first + at] - centre[first + at]
-                    tile[place, at], holes[place, at] = value if value == value else 0.0, value != value
-                    holed |= value != value
-            if holed and n_planes <= MISSING:
+                    tile[place, at], missing[place, at] = value if value == value else 0.0, value != value
+                    any_missing |= value != value
+            if any_missing and n_planes <= MISSING:
                 return False
             for strip in range(0, np.int64(width), _STRIP):
                 for row in range(n_rows):
@@ -112,15 +112,27 @@ def _fill(
                 for at in range(np.uint64(0 if run else min(_PANEL, n_padded - gene))):
                     table[row, MISSING, first + at] = 0
                 high = starts[run * n_rows + row + 1]
-                for low in range(starts[run * n_rows + row], high if holed else 0, _MOST_IN_A_BYTE):
-                    _add_up(holes, 0, places, low, min(low + _MOST_IN_A_BYTE, high), holes, (_RUN * _PANEL,), False)
+                for low in range(starts[run * n_rows + row], high if any_missing else 0, _MOST_IN_A_BYTE):
+                    _add_up(missing, 0, places, low, min(low + _MOST_IN_A_BYTE, high), missing, (_RUN * _PANEL,), False)
                     for at in range(width):
-                        table[row, MISSING, first + at] += holes[_RUN, at]
+                        table[row, MISSING, first + at] += missing[_RUN, at]
     return True
 
 
+def _add_up_slowly(
+    tile: Any, column: int, places: Any, low: int, high: int, out: Any, offsets: Any, adds: bool
+) -> None:
+    """Do what `_add_up_in_vectors` does, where nothing is compiled (``NUMBA_DISABLE_JIT=1``)."""
+    values, flat = tile[places[low:high], column : column + _PANEL // tile.itemsize], out.reshape(-1)
+    for power, offset in enumerate(map(int, offsets), 1):
+        sums = flat[offset : offset + values.shape[1]]
+        sums[:] = (values**power).sum(axis=0) + (sums if adds else 0)
+
+
 @intrinsic
-def _add_up(_: Any, tile: Any, column: Any, places: Any, low: Any, high: Any, out: Any, offsets: Any, adds: Any) -> Any:
+def _add_up_in_vectors(
+    _: Any, tile: Any, column: Any, places: Any, low: Any, high: Any, out: Any, offsets: Any, adds: Any
+) -> Any:
     """Sum the rows ``places[low:high]`` of a tile, from `column` on, as far as the vectors reach.
 
     The sums go to the first of the flat `offsets` in `out`, and those of the squares to any second. numba keeps no
@@ -155,6 +167,9 @@ def _add_up(_: Any, tile: Any, column: Any, places: Any, low: Any, high: Any, ou
             builder.store(builder.load(total), pointer, align=1)
 
     return types.void(tile, types.intp, places, types.intp, types.intp, out, offsets, types.boolean), generate
+
+
+_add_up: Any = _add_up_slowly if config.DISABLE_JIT else _add_up_in_vectors
 
 
 def _prefetch(builder: Any, pointer: Any) -> None:

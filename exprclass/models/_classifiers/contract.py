@@ -101,6 +101,10 @@ class Classifier(ClassifierMixin, Estimator):
         """Give decision values (sample, count, class) for fewer genes than the fit has, if that needs no new fit."""
         return None
 
+    def _recenters(self, labels: np.ndarray) -> bool:
+        """Tell whether `recenters` holds for a study with these class numbers."""
+        return self.recenters
+
     def _labels(self, groups: np.ndarray) -> dict[str, np.ndarray]:
         """Give the coordinates of the dimensions that its state and details use."""
         return {}

@@ -44,6 +44,9 @@ class ForeignClassifier(BinaryClassifier):
         own = declared(self).tunable
         return own if "n_genes" in self._own_settings() else {"n_genes": GENE_COUNTS, **own}
 
+    def _recenters(self, labels: np.ndarray) -> bool:
+        return declared(self)._recenters(labels)
+
     def _own_settings(self) -> dict[str, Any]:
         return self.estimator.get_params(deep=False) if isinstance(self.estimator, Classifier) else {}
 

@@ -58,6 +58,10 @@ class KNN(SampleSpaceClassifier):
     mean_, scale_
         What standardises the columns of `profiles_`.
 
+    References
+    ----------
+    Ramaswamy et al. (2001), Multiclass cancer diagnosis using tumor gene expression signatures. PNAS 98, 15149-15154.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_classes=3)

@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..._core.kernel.svm import Round, eliminate, elimination_counts, elimination_order, solve
+from ..._core.kernel.smo import solve
+from ..._core.kernel.svm import Round, eliminate, elimination_counts, elimination_order
 from ..._core.kernel.training_sets import TrainingSets, class_decisions
 from ..._core.matrix import CHUNK_VALUES, Matrix
 from ..._core.options import check_choice, check_count, check_range
@@ -23,8 +24,8 @@ from .sample_space import Fold, SampleSpaceClassifier, at_mean, require_table
 class LinearSVM(SampleSpaceClassifier):
     """A linear support vector machine for each binary problem; the largest decision value wins (Ramaswamy 2001).
 
-    It gives the decision values of scikit-learn's ``StandardScaler`` and ``SVC(kernel="linear")``, from the same
-    solver. A missing value counts as the gene's training mean, so that gene abstains.
+    It gives the decision values of scikit-learn's ``StandardScaler`` and ``SVC(kernel="linear")``, by the same
+    algorithm. A missing value counts as the gene's training mean, so that gene abstains.
 
     Parameters
     ----------
@@ -40,6 +41,9 @@ class LinearSVM(SampleSpaceClassifier):
         How `n_genes` are chosen: ``"s2n"``, half high on each side, or ``"rfe"``, by recursive elimination.
     step
         The share of the remaining genes that each round of elimination drops.
+    balanced
+        With many genes, new samples lean to the large classes. Where one class is over twice as large as another, the
+        tools then take that lean out of the decision values, by an inner loop. `fit` by itself never does.
 
     Attributes
     ----------
@@ -51,6 +55,13 @@ class LinearSVM(SampleSpaceClassifier):
         One for each problem.
     mean_, scale_
         What standardises each column.
+
+    References
+    ----------
+    Ramaswamy et al. (2001), Multiclass cancer diagnosis using tumor gene expression signatures. PNAS 98, 15149-15154.
+
+    Guyon, Weston, Barnhill and Vapnik (2002), Gene selection for cancer classification using support vector machines.
+    Machine Learning 46, 389-422.
 
     Examples
     --------
@@ -79,6 +90,7 @@ class LinearSVM(SampleSpaceClassifier):
         strategy: str = "one_vs_all",
         selection: str = "s2n",
         step: float = 0.1,
+        balanced: bool = True,
     ) -> None:
         self.n_genes = n_genes
         self.C = C
@@ -86,6 +98,11 @@ class LinearSVM(SampleSpaceClassifier):
         self.strategy = strategy
         self.selection = selection
         self.step = step
+        self.balanced = balanced
+
+    def _recenters(self, labels: np.ndarray) -> bool:
+        sizes = np.bincount(labels)
+        return bool(self.balanced and sizes.max() > 2 * sizes.min())
 
     def _problems(self, n_groups: int) -> np.ndarray:
         check_choice("selection", self.selection, ("s2n", "rfe"))

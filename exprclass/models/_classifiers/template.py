@@ -12,11 +12,12 @@ from ..._core.kernel.scores import contrast_scores
 from ..._core.kernel.templates import best_cutoffs, errors, template_scores
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
-from ..._core.messages import listed, suggestion
+from ..._core.messages import listed, spelled, suggestion
 from ..._core.options import check_counts, check_range
 from .._predictor.predictor import Predictor
 from .._recipe import Prepared, Recipe
 from .base import Decisions, Queries, StackedClassifier
+from .linear_form import LinearForm
 from .template_fits import CORRELATION, fit_templates, inner_scores
 
 AUTO_COUNTS = range(5, 231, 5)
@@ -52,6 +53,11 @@ class CorrelationTemplate(StackedClassifier):
         Their means in the good class.
     cutoff_
         The cutoff in use.
+
+    References
+    ----------
+    van 't Veer et al. (2002), Gene expression profiling predicts clinical outcome of breast cancer. Nature 415,
+    530-536.
 
     Examples
     --------
@@ -217,10 +223,7 @@ class CorrelationTemplate(StackedClassifier):
         return np.array(check_counts("n_genes", self.n_genes, 2))
 
     def _position(self, groups: np.ndarray) -> int:
-        names = [str(group) for group in groups]
-        if self.good is not None and str(self.good) not in names:
-            raise ValueError(f"good={self.good!r} is not one of the classes. {suggestion(self.good, names)}")
-        return 0 if self.good is None else names.index(str(self.good))
+        return 0 if self.good is None else good_position(self.good, groups)
 
     def _for_call(self, groups: np.ndarray, seed: int) -> Self:
         if self._position(groups) != 0:
@@ -235,6 +238,12 @@ class CorrelationTemplate(StackedClassifier):
         size = int(self.n_genes) if isinstance(self.n_genes, Integral) else AUTO_COUNTS[-1]
         return (n_folds + n_samples + n_inner) * (3e-9 * n_genes + 6e-8 * size)
 
+    def linear_form(self) -> LinearForm:
+        """Give the template as the good class's weights, and its negative as the poor class's."""
+        signs = np.array([1.0, -1.0]) * (1 - 2 * self.good_)
+        weights = signs[:, None] * self.template_
+        return LinearForm(self.markers_, weights, np.zeros(len(self.markers_)), -signs * self.cutoff_, link="pearson")
+
     def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         group = pd.Series(groups[np.where(self.correlations_ < 0, 1 - self.good_, self.good_)])
         return pd.DataFrame(
@@ -245,6 +254,15 @@ class CorrelationTemplate(StackedClassifier):
                 "template": self.template_,
             }
         )
+
+
+def good_position(good: object, groups: np.ndarray) -> int:
+    """Find the class that ``good=`` names."""
+    names = [spelled(group) for group in groups]
+    found = [name == spelled(good) or group == good for name, group in zip(names, groups.tolist(), strict=True)]
+    if not any(found):
+        raise ValueError(f"good={good!r} is not one of the classes. {suggestion(good, names)}")
+    return found.index(True)
 
 
 def check_cut(cutoff: float | None, sensitivity: float | None) -> None:

@@ -32,8 +32,13 @@ def inner_scores(
 ) -> np.ndarray:
     """Score each sample of each training set (fold, sample) by the fit on the rest of it: (fold, count, sample).
 
-    Samples outside a set get NaN. Genes are ranked again for every fit, unless `markers` fixes them.
+    Samples outside a set get NaN. A patient is left out whole.
+    Genes are ranked again for every fit, unless `markers` fixes them.
     """
+    if prepared.units is not None:
+        return np.stack(
+            [_scores_by_unit(prepared.folds(span), labels, train[span.start], counts) for span in spans(len(train), 1)]
+        )
     n_folds, n_samples = train.shape
     scores = np.full((n_folds + 1, len(counts), n_samples), np.nan)
     # Under leave-one-out, the fit without i and j serves i in j's fold, and j in i's. Row n_folds takes the spare.
@@ -63,6 +68,21 @@ def inner_scores(
             both = template_scores(prepared.values, np.c_[sample, left_out[fold]], genes, templates, counts)
             scores[fold, :, sample], scores[twin[sample], :, left_out[fold]] = both[:, 0], both[:, 1]
     return scores[:n_folds]
+
+
+def _scores_by_unit(prepared: Prepared, labels: np.ndarray, train: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Score one training set's samples (count, sample), each by a fit without its whole unit."""
+    assert prepared.units is not None
+    samples, scores = np.flatnonzero(train), np.full((len(counts), len(train)), np.nan)
+    units, own = np.unique(prepared.units[train], return_inverse=True)
+    inside = prepared.part(train, 0)
+    for span in spans(len(units), _TABLE_VALUES // (8 * inside.values.shape[1])):
+        left_out = own == np.arange(span.start, span.stop)[:, None]
+        markers, templates, _ = fit_templates(inside, TrainingSets(labels[None, train], ~left_out, 2), counts[-1])
+        fit, tested = np.nonzero(left_out)
+        found = template_scores(inside.values, tested[:, None], markers[0, fit], templates[0, fit], counts)
+        scores[:, samples[tested]] = found[:, 0].T
+    return scores
 
 
 def _distinct_sides(labels: np.ndarray, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,6 +52,11 @@ class WeightedVoting(BinaryClassifier):
     boundaries_
         Halfway between the means of the two sides.
 
+    References
+    ----------
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate()

@@ -187,12 +187,13 @@ class Predictor:
         labels: np.ndarray,
         outcome: Outcome,
         covariates: Covariates | None = None,
+        units: np.ndarray | None = None,
         **facts: Any,
     ) -> "Predictor":
         """Fit on all of `x`. `obs` holds the columns that the recipe and the covariates need."""
         recipe, groups = clone(recipe), outcome.groups
         prepared = recipe._fit_apply(x, outcome.strata(labels), obs)
-        prepared = replace(prepared, covariates=None if covariates is None else covariates.encode(obs))
+        prepared = replace(prepared, covariates=None if covariates is None else covariates.encode(obs), units=units)
         fitted = clone(model)._fitted(prepared, outcome.targets(labels), len(groups))
         recipe, estimator = storable(recipe, fitted, x, obs, prepared)
         estimator.classes_ = groups

@@ -36,6 +36,11 @@ class S2NSelector(Step):
     keep_
         The mask of the columns that stay.
 
+    References
+    ----------
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate()

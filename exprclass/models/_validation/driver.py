@@ -103,6 +103,15 @@ class Validation:
         """Score decision values (..., sample, class) on the samples that the folds test."""
         return self.outcome.metrics(labels[..., folds.tested], decision[..., folds.tested, :], min_strength)
 
+    def recentered(self, labels: np.ndarray, decision: np.ndarray) -> np.ndarray:
+        """Take the lean to large classes out of decision values (..., sample, class), if the model's calls will."""
+        if not self.model._recenters(labels):
+            return decision
+        known = ~np.isnan(decision)
+        weights = known / np.bincount(labels)[labels, None]
+        lean = np.sum(weights * np.where(known, decision, 0), axis=-2) / weights.sum(axis=-2)
+        return decision - lean[..., None, :]
+
     @property
     def open_settings(self) -> dict[str, Sequence[Any]]:
         """The candidates of each setting that is "auto"."""
@@ -141,7 +150,7 @@ class Validation:
                     "Give a number."
                 )
             choices, (decided,) = inner.search(own[None], folds)
-            scores = inner.metrics(own, decided, folds)[self.outcome.criterion]
+            scores = inner.metrics(own, inner.recentered(own, decided), folds)[self.outcome.criterion]
             # Easy classes tie over a wide range, and the middle of it is the safest.
             tied = np.flatnonzero(scores >= scores.max() - 1e-12)
             best, decision = tied[(len(tied) - 1) // 2], np.full((len(labels), decided.shape[-1]), np.nan)
@@ -178,7 +187,7 @@ class Validation:
             obs = obs.copy()
             obs[self.groupby] = self.outcome.column(labels)
         prepared = clone(self.recipe)._fit_stack(self.x, self.outcome.strata(labels), obs, train)
-        return replace(prepared, covariates=self.covariates)
+        return replace(prepared, covariates=self.covariates, units=self.splitter.units)
 
     def _tuned_block(self, labels: np.ndarray, folds: Folds, details: bool, block: tuple[slice, slice]) -> Decisions:
         labelling, fold = (span.start for span in block)

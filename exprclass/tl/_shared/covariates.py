@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from ..._core.messages import counted, listed, spelled
-from ..._store.clinical import levels, signed_numbers
-from ..._store.inputs import column
+from ..._store.clinical import is_numeric, levels, signed_numbers
 from ..._store.run import Run
 from ...models._covariates import Covariates
 
@@ -43,11 +41,8 @@ def read_covariates(
 
 
 def _levels(run: Run, name: str, rows: np.ndarray) -> list[str] | None:
-    """Give a column's levels, or None for numbers. Text that is mostly numbers was meant as numbers."""
-    given = column(run.adata, name)
-    if isinstance(given.dtype, pd.CategoricalDtype) or (
-        given.dtype.kind == "O" and pd.to_numeric(given.dropna(), errors="coerce").notna().mean() <= 0.5
-    ):
+    """Give a column's levels, or None for numbers."""
+    if not is_numeric(run.adata, name):
         return [spelled(level) for level in levels(run.adata, name, rows).categories]
     signed_numbers(run.adata, name, rows)
     return None

@@ -15,6 +15,7 @@ def curve(
     validation: Validation, labels: np.ndarray, decision: np.ndarray, folds: Folds, min_strength: float
 ) -> dict[str, np.ndarray]:
     """Give each figure by count, from decision values (count, sample, class)."""
+    decision = validation.recentered(labels, decision)
     strength = pd.DataFrame(make_calls(decision).strength).median(axis=1).to_numpy()
     return {**validation.metrics(labels, decision, folds, min_strength), "median_strength": strength}
 

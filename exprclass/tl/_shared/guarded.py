@@ -10,8 +10,10 @@ import pandas as pd
 
 from ..._core.messages import counted
 from ..._core.padding import padded
+from ..._store.encoding import attributes
 from ..._store.expression import Labelled
 from ..._store.inputs import categories
+from ..._store.results import result_keys
 from ..._store.run import Run
 from ...models._classifiers.base import StackedClassifier
 from ...models._classifiers.foreign import declared
@@ -86,6 +88,7 @@ class Guarded:
             self.labels,
             validation.outcome,
             self.covariates,
+            validation.splitter.units,
             groupby=self.run.params.get("groupby"),
             applied=data.applied,
             **facts,
@@ -109,12 +112,15 @@ class Guarded:
         )
         classes = replace(self.data, labels=padded(validation.outcome.strata(labels), self.data.train))
         if verdict.p_value <= ALPHA and (leveled := level.without_level(classes)) is not None:
-            validation = replace(validation, x=leveled.x.take(leveled.train))
+            validation = replace(validation, x=leveled.x.take(leveled.train), recipe=self._recipe_of(leveled))
             again = find_verdict(validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength)
             if again.p_value > ALPHA:
                 self.run.notes.append(level.NOTE)
             verdict = max(verdict, again, key=lambda found: found.p_value)
         return verdict, _verdict_line(verdict)
+
+    def _recipe_of(self, data: Labelled) -> Recipe:
+        return seeded(self.design.for_folds(self.run, data).recipe, self.run.seed)
 
 
 def guarded(
@@ -162,6 +168,17 @@ def guarded(
         covariates=None if coding is None else coding.encode(run.adata.obs[data.in_object(data.train)]),
     )
     return Guarded(run, data, validation, design, coding, withheld)
+
+
+def share_seed(run: Run) -> None:
+    """Take the seed of the latest other predictor of the same outcome, so that both have the same folds to compare."""
+    outcome = {name: run.params.get(name) for name in ("groupby", "time", "event")}
+    for key in reversed(result_keys(run.adata)):
+        facts = attributes(run.adata.uns[key])
+        same = all(facts["params"].get(name) == value for name, value in outcome.items())
+        if same and key != run.key and "n_train" in facts and facts["params"].get("rng") is not None:
+            run.seed = run.params["rng"] = facts["params"]["rng"]
+            return
 
 
 def validation_of(

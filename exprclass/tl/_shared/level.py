@@ -63,7 +63,7 @@ def _following(data: Labelled, n_genes: int, limit: float, *, zeros: bool) -> Me
     by_zeros = detection_measure(block) if zeros else None
     for measure in filter(None, (level_measure(block, data.scale), by_zeros)):
         if _p_value(measure(block), labels) < limit:
-            return lambda rows: measure(rows[:, columns])  # noqa: B023
+            return lambda rows: measure(rows[:, columns])
     return None
 
 

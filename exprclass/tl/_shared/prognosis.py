@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.messages import listed, suggestion
+from ..._core.messages import listed
 from ..._store.expression import Labelled
+from ...models._classifiers.template import good_position
 
 
 def good_first(data: Labelled, good: object, groupby: str, *, required: bool = True) -> Labelled:
@@ -23,10 +24,9 @@ def good_first(data: Labelled, good: object, groupby: str, *, required: bool = T
                 f"Say with good= which class of obs[{groupby!r}] is the good outcome, whose mean is the template: "
                 f"{' or '.join(map(repr, data.groups.tolist()))}."
             )
+        second = named == [False, True]
     else:
-        named = [name == str(good) or group == good for name, group in zip(names, data.groups.tolist(), strict=True)]
-        if not any(named):
-            raise ValueError(f"good={good!r} is not a class of obs[{groupby!r}]. {suggestion(good, names)}")
-    if named != [False, True]:
+        second = good_position(good, data.groups) == 1
+    if not second:
         return data
     return replace(data, groups=data.groups[::-1].copy(), labels=np.where(data.labels < 0, -1, 1 - data.labels))

@@ -65,7 +65,7 @@ def train_and_store(
     """
     run, data, validation, labels = study.run, study.data, study.validation, study.labels
     shares, folds = class_shares(prevalence, data.groups), check_folds(study, n_perms)
-    recenter = declared(validation.model).recenters
+    recenter = validation.model._recenters(labels)
     nested = recenter or rule.max_error is not None
 
     def calibrate(scores: np.ndarray) -> Calibration:
@@ -91,7 +91,7 @@ def train_and_store(
     result, model = results_of(study, model, folds, decided, verdict, role)
 
     lines = [verdict_line, *calls_summary(result, {"cv": f"Cross-validated ({result.attrs['cv']})"})]
-    lines += probability_lines(model) if nested or prevalence is not None else []
+    lines += probability_lines(model) if rule.max_error is not None or prevalence is not None else []
     lines += tuning_lines(study, result)
     lines += remarks(result, model) if remarks else []
     archive = archive_of(study, model, result)
