@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+ADDED_VALUE = "added value"
+
 
 class Metric(NamedTuple):
     """None can be below 0."""
@@ -34,4 +36,6 @@ def pair_outcome(comparison: xr.Dataset, place: int) -> str:
     text, p_value = with_limits(comparison, "difference", place, "+.3f"), comparison["p_adjusted"].values[place]
     if np.isnan(p_value):
         return text
-    return f"{text}, {'adjusted p' if comparison.sizes['pair'] > 1 else 'p'} = {p_value:.2g}"
+    name = "adjusted p" if comparison.sizes["pair"] > 1 else "p"
+    tested = " for added value" if comparison["test"].values[place] == ADDED_VALUE else ""
+    return f"{text}, {name} = {p_value:.2g}{tested}"

@@ -251,5 +251,11 @@ def _permuted(result: xr.Dataset, rows: dict[str, dict[str, float]]) -> dict[str
     tested: dict[str, dict[str, float]] = {role: {**rows[role], "p_value": float(result["p_value"])}}
     if not result.sizes.get("permutation"):
         return tested
-    names = [str(name) for name, values in result.items() if values.dims == ("permutation",)]
-    return tested | {"permuted": {name.removeprefix("permuted_"): result[name].to_series().mean() for name in names}}
+    means = {
+        str(name).removeprefix("permuted_"): values.to_series().mean()
+        for name, values in result.items()
+        if values.dims == ("permutation",)
+    }
+    if "ranking_score" in means:
+        means.setdefault("concordance" if is_risk_score(result) else "auc", means.pop("ranking_score"))
+    return tested | {"permuted": means}

@@ -1,25 +1,25 @@
 """Set predictors side by side, and test whether one is better than another."""
 
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Sequence
+from itertools import combinations, permutations
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
 from .._core.messages import counted, listed
 from .._core.options import check_choice
 from .._core.testing import estimates
+from .._core.testing.cox_scores import NullModel
 from .._core.testing.estimates import Estimate
-from .._store.calls import ANY_PREDICTING_TOOL, ROLE_TITLES
-from .._store.comparison import METRICS, pair_outcome, with_limits
+from .._store.calls import ROLE_TITLES
+from .._store.comparison import ADDED_VALUE, METRICS, pair_outcome, with_limits
 from .._store.docs import documented
-from .._store.results import load
 from .._store.run import Run
-from .._store.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, scored_rows, shared_role
+from .._store.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, shared_role
+from ._shared.comparable import adds_only_genes, comparable_results, shared_folds, shared_samples, shared_units
 
-Results = Mapping[str, xr.Dataset]
+_LEVEL = 0.05
 
 
 @documented
@@ -38,7 +38,9 @@ def compare(
     both, with the same `rng`, so that they get the same folds.
 
     The test is paired by sample. For the AUC of held-out samples it is DeLong's. Cross-validated predictions are not
-    independent, so their variance is about doubled, by Nadeau and Bengio's correction.
+    independent, so their variance is about doubled, by Nadeau and Bengio's correction. For a cross-validated pair that differs
+    only by the genes, `p_value` tests whether they add information, which finds far more real gains than a test of the
+    difference. That can be clear while the limits of the difference still include 0.
 
     Parameters
     ----------
@@ -54,8 +56,9 @@ def compare(
     Returns
     -------
     Writes ``uns[key_added]``. By `result` it has each metric, with 95% limits in ``_lower`` and ``_upper``. By `pair`
-    it has the `difference` of `second` less `first`, its limits, the two-sided `p_value`, and `p_adjusted` for the
-    number of pairs by Holm's rule. `included` marks the samples. A perfect score has no limits.
+    it has the `difference` of `second` less `first`, with its limits and two-sided `p_difference`; the `p_value`, whose
+    `test` is ``"difference"`` or ``"added value"``; and `p_adjusted` for the number of pairs, by Holm's rule.
+    `included` marks the samples. A perfect score has no limits.
 
     References
     ----------
@@ -63,6 +66,9 @@ def compare(
     characteristic curves: a nonparametric approach. Biometrics 44, 837-845.
 
     Nadeau and Bengio (2003), Inference for the generalization error. Machine Learning 52, 239-281.
+
+    Clark and West (2007), Approximately normal tests for equal predictive accuracy in nested models. Journal of
+    Econometrics 138, 291-311.
 
     Examples
     --------
@@ -74,13 +80,13 @@ def compare(
     True
     """
     run = Run("tl.compare", locals())
-    results = _results(adata, keys, run.key)
+    results = comparable_results(adata, keys, run.key)
     role = shared_role(results, role)
     if role not in ("cv", HELD_OUT):
         raise ValueError("These results were scored on their own training samples. Run them again with a cv=.")
-    rows = _shared_samples(run, results, role)
-    inflation = 1 if role == HELD_OUT else estimates.cross_validation_inflation(_shared_folds(results, rows))
-    units = _units(results, rows)
+    rows = shared_samples(run, results, role)
+    inflation = 1 if role == HELD_OUT else estimates.cross_validation_inflation(shared_folds(results, rows))
+    units = shared_units(results, rows)
     scores = {
         key: {name: estimate.widened(inflation, units) for name, estimate in _metrics(result, rows).items()}
         for key, result in results.items()
@@ -96,10 +102,16 @@ def compare(
 
     pairs = list(combinations(results, 2))
     differences = [scores[second][metric].minus(scores[first][metric]) for first, second in pairs]
+    p_difference = np.array([difference.p_value() for difference in differences])
+    p_values, tests = p_difference.copy(), np.full(len(pairs), "difference", dtype=object)
     withheld = [key for key, result in results.items() if result.attrs.get("withheld")]
-    p_values = np.array(
-        [np.nan if {*pair} & {*withheld} else d.p_value() for pair, d in zip(pairs, differences, strict=True)]
-    )
+    for place, pair in enumerate(pairs):
+        for smaller, larger in permutations(results[key] for key in pair):
+            if role == "cv" and adds_only_genes(smaller, larger):
+                added = _added_value(smaller, larger, rows).widened(inflation, units)
+                p_values[place], tests[place] = added.p_value(one_sided=True), ADDED_VALUE
+        if {*pair} & {*withheld}:
+            p_values[place] = p_difference[place] = np.nan
     run.notes += caveats(results)
     if withheld:
         run.notes.append(f"there is no p-value for a pair with {listed(withheld)}, whose own verdict is withheld")
@@ -114,6 +126,8 @@ def compare(
             "first": ("pair", firsts),
             "second": ("pair", seconds),
             "p_value": ("pair", p_values),
+            "test": ("pair", tests),
+            "p_difference": ("pair", p_difference),
             "p_adjusted": ("pair", estimates.holm(p_values)),
             "included": ("sample", rows),
         },
@@ -127,70 +141,15 @@ def compare(
     return run.store(dataset, _summary(dataset))
 
 
-def _results(adata: AnnData, keys: Sequence[str], key_added: str) -> Results:
-    keys = [keys] if isinstance(keys, str) else list(keys)
-    if len(set(keys)) < max(len(keys), 2):
-        raise ValueError(f"keys must name at least two results, each once, and it names {listed(keys)}.")
-    if key_added in keys:
-        raise ValueError(f"key_added={key_added!r} would replace a result that is compared. Choose another.")
-    results = {key: load(adata, key, ["role"], f"tl.risk_score, {ANY_PREDICTING_TOOL}") for key in keys}
-    risk_scores = [key for key, result in results.items() if is_risk_score(result)]
-    if risk_scores and len(risk_scores) < len(keys):
-        raise ValueError(f"Risk scores ({listed(risk_scores)}) cannot be compared with predictors of classes.")
-    if not risk_scores:
-        results = {key: load(adata, key, ["decision", "truth"], ANY_PREDICTING_TOOL) for key in keys}
-    return results
-
-
-def _shared_samples(run: Run, results: Results, role: str) -> np.ndarray:
-    """Mask the samples to compare on, and refuse results that differ in them or in their outcomes."""
-    (first_key, first), *others = results.items()
-    rows, names = scored_rows(first, role), run.adata.obs_names
-    for key, result in others:
-        if (differ := scored_rows(result, role) != rows).any():
-            raise ValueError(
-                f"{first_key!r} and {key!r} were not tested on the same samples: only one of them has "
-                f"{listed(names[differ], 3)} as {role!r}. Run both with the same train=, groups= and mask_obs=."
-            )
-        for outcome in ("time", "event") if is_risk_score(first) else ("truth",):
-            if (differ := first[outcome].values[rows] != result[outcome].values[rows]).any():
-                raise ValueError(
-                    f"{first_key!r} and {key!r} predict different outcomes: they disagree on the {outcome} of "
-                    f"{listed(names[rows][differ], 3)}. Compare results for the same columns of obs."
-                )
-    predicted = rows.copy()
-    for result in results.values():
-        values = result["score" if is_risk_score(result) else "decision"].values
-        predicted &= ~np.isnan(values.reshape(len(rows), -1)).any(axis=1)
-    if not predicted.any():
-        raise ValueError(f"No sample with the role {role!r} has a prediction from all of {listed(results)}.")
-    if n_lost := int((rows & ~predicted).sum()):
-        run.remarks.append(f"Left out: {counted(n_lost, 'sample')} without a prediction from every result.")
-    return predicted
-
-
-def _shared_folds(results: Results, rows: np.ndarray) -> np.ndarray:
-    folds = {}
-    for key, result in results.items():
-        if "fold" not in result:
-            raise ValueError(f"The result {key!r} does not record its folds. Run {result.attrs['function']} again.")
-        folds[key] = pd.factorize(result["fold"].values[rows])[0]
-    (first_key, first), *others = folds.items()
-    for key, fold in others:
-        if not np.array_equal(fold, first):
-            params, n_folds = results[first_key].attrs["params"], first.max() + 1
-            cv = "'loo'" if n_folds == len(first) else n_folds
-            raise ValueError(
-                f"{first_key!r} and {key!r} were cross-validated on different folds. Run {key!r} again with cv={cv}, "
-                f"rng={params.get('rng')} and the cv_groups= of {first_key!r}, or give both the same splitter."
-            )
-    return first
-
-
-def _units(results: Results, rows: np.ndarray) -> np.ndarray | None:
-    """Give the patients, or whatever else kept samples together in a result's folds."""
-    recorded = (result["unit"].values[rows] for result in results.values() if "unit" in result)
-    return next((units for units in recorded if (units >= 0).all()), None)
+def _added_value(smaller: xr.Dataset, larger: xr.Dataset, rows: np.ndarray) -> Estimate:
+    if is_risk_score(smaller):
+        time, event, score = (smaller[name].values[rows] for name in ("time", "event", "score"))
+        left = NullModel(time, event == 1, score[:, None] if np.ptp(score) else np.empty(0)).residuals
+        return estimates.added_value(left[:, None], score[:, None], larger["score"].values[rows, None])
+    scored = Scored.of(smaller, rows)
+    members = np.eye(scored.decision.shape[1])[scored.truth]
+    with_genes = larger["decision"].sel(group=smaller["group"].values).values[rows]
+    return estimates.added_value(members, scored.decision, with_genes)
 
 
 def _metrics(result: xr.Dataset, rows: np.ndarray) -> dict[str, Estimate]:
@@ -223,11 +182,20 @@ def _summary(dataset: xr.Dataset) -> str:
     ]
     lines += [f"{key}: {with_limits(dataset, metric, place)}" for place, key in enumerate(dataset["result"].values)]
     for place, pair in enumerate(dataset["pair"].values):
-        line, p_value = f"{pair}: {pair_outcome(dataset, place)}", dataset["p_adjusted"].values[place]
-        if p_value <= 0.05:
-            second_wins = (dataset["difference"].values[place] > 0) == METRICS[metric].higher_is_better
-            line += f". {dataset['second' if second_wins else 'first'].values[place]!r} is better."
-        elif p_value > 0.05:
-            line += ". No clear difference."
-        lines.append(line)
+        lines.append(f"{pair}: {pair_outcome(dataset, place)}. {_conclusion(dataset.isel(pair=place))}".rstrip())
     return "\n  ".join(lines)
+
+
+def _conclusion(pair: xr.Dataset) -> str:
+    if np.isnan(p_value := pair["p_adjusted"].item()):
+        return ""
+    if pair["test"].item() == ADDED_VALUE:
+        if p_value > _LEVEL:
+            return "There is no evidence that the genes add to the covariates."
+        if pair["p_difference"].item() > _LEVEL:
+            return "The genes add information to the covariates; how much that gains is still unclear."
+        return "The genes add information to the covariates."
+    if p_value > _LEVEL:
+        return "No clear difference."
+    second_wins = (pair["difference"].item() > 0) == METRICS[pair.attrs["metric"]].higher_is_better
+    return f"{pair['second' if second_wins else 'first'].item()!r} is better."

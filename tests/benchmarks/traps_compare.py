@@ -8,6 +8,7 @@ from scipy.special import ndtri
 import exprclass as ec
 
 N_SAMPLES, N_GENES, N_MARKERS = 150, 200, 10
+CLINICAL_AUC = 0.7
 
 
 def distance(auc):
@@ -15,28 +16,26 @@ def distance(auc):
     return np.sqrt(2) * ndtri(auc)
 
 
-def study(seed, signal, clinical_auc):
+def study(seed, signal):
     """Twenty genes repeat a clinical variable. With `signal`, the last ten share a factor that follows the class."""
     rng, labels = np.random.default_rng(seed), np.arange(N_SAMPLES) % 2
-    clinical = rng.normal(size=N_SAMPLES) + distance(clinical_auc) * labels
+    clinical = rng.normal(size=N_SAMPLES) + distance(CLINICAL_AUC) * labels
     x = rng.normal(size=(N_SAMPLES, N_GENES))
     x[:, :20] += clinical[:, None]
     if signal:
-        gain = np.sqrt(distance(clinical_auc + 0.15) ** 2 - distance(clinical_auc) ** 2)
+        gain = np.sqrt(distance(CLINICAL_AUC + 0.15) ** 2 - distance(CLINICAL_AUC) ** 2)
         factor = rng.normal(size=N_SAMPLES) + gain * np.sqrt(1 + 1 / N_MARKERS) * labels
         x[:, -N_MARKERS:] += factor[:, None]
     return anndata.AnnData(x, pd.DataFrame({"class": labels, "clinical": clinical}, map(str, range(N_SAMPLES))))
 
 
 def genes_repeat_the_clinic(seed, signal):
-    """Give the p-value if the genes come out ahead, and otherwise 1."""
-    adata = study(seed, signal, 0.7)
+    adata = study(seed, signal)
     for key, n_genes in {"clinical": 0, "both": None}.items():
-        options = {"cv": 5, "n_perms": 0, "rng": seed, "n_jobs": 1, "key_added": f"by_{key}"}
+        options = {"cv": 5, "n_perms": 0, "rng": seed, "n_jobs": 1, "fixed_genes": True, "key_added": f"by_{key}"}
         ec.tl.classify(adata, "class", n_genes=n_genes, covariates=["clinical"], **options)
     ec.tl.compare(adata, ["by_clinical", "by_both"])
-    result = ec.get.result(adata, "compare")
-    return result["p_value"].item() if result["difference"].item() > 0 else 1
+    return ec.get.result(adata, "compare")["p_value"].item()
 
 
 def two_sets_of_noise(seed, signal):
@@ -44,7 +43,8 @@ def two_sets_of_noise(seed, signal):
     adata = ec.datasets.simulate(80, N_GENES, n_markers=10, effect=0.9 if signal else 0, rng=seed)
     for half in range(2):
         genes = np.arange(N_GENES) // (N_GENES // 2) == half
-        ec.tl.classify(adata, "group", mask_var=genes, cv=5, n_perms=0, rng=seed, n_jobs=1, key_added=f"half_{half}")
+        options = {"cv": 5, "n_perms": 0, "rng": seed, "n_jobs": 1, "fixed_genes": True, "key_added": f"half_{half}"}
+        ec.tl.classify(adata, "group", mask_var=genes, **options)
     ec.tl.compare(adata, ["half_0", "half_1"])
     return ec.get.result(adata, "compare")["p_value"].item()
 

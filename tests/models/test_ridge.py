@@ -22,12 +22,14 @@ def study(n_samples, n_genes, n_classes=2, missing=0.0):
     return x, y
 
 
-def by_the_definition(x, y, new, covariates=None):
-    """The six fits by scikit-learn. Covariates are regressed out first, which leaves them unpenalised."""
-    n, n_classes, weights = len(y), y.max() + 1, compute_sample_weight("balanced", y)
+def standardized_by(x, values):
     sd = np.nanstd(x, axis=0, ddof=1)
-    z = np.nan_to_num((np.vstack([x, new]) - np.nanmean(x, axis=0)) / (sd + np.median(sd)))
-    terms = np.zeros((len(z), 1)) if covariates is None else covariates
+    return np.nan_to_num((values - np.nanmean(x, axis=0)) / (sd + np.median(sd)))
+
+
+def six_fits(z, y, terms):
+    """Fit the first len(y) rows by scikit-learn. Gives what the terms alone predict for all, and what genes add."""
+    n, n_classes, weights = len(y), y.max() + 1, compute_sample_weight("balanced", y)
     targets = 2 * np.eye(n_classes)[y] - 1
     z = z - LinearRegression().fit(terms[:n], z[:n], weights).predict(terms)
     baseline = LinearRegression().fit(terms[:n], targets, weights).predict(terms)
@@ -36,14 +38,14 @@ def by_the_definition(x, y, new, covariates=None):
     def fit(genes, penalty):
         alpha = penalty * (weights @ z[:n, genes] ** 2).sum() / n
         model = PlainRidge(alpha, fit_intercept=False).fit(z[:n, genes], targets, weights)
-        return model.coef_, model.predict(z[n:, genes])
+        return model.coef_, model.predict(z[:, genes])
 
     def best(scores, count):
         return np.unique(np.argsort(-np.abs(scores))[:, : count * (2 if n_classes == 2 else 1)])
 
     coefficients, whole = fit(slice(None), 0.2)
     gene_sets = [best(coefficients, count) for count in (15, 50, 150, 500)] + [best(targets.T * weights @ z[:n], 5)]
-    return baseline[n:] + np.mean([whole, *(fit(genes, 0.5)[1] for genes in gene_sets)], axis=0)
+    return baseline, np.mean([whole, *(fit(genes, 0.5)[1] for genes in gene_sets)], axis=0)
 
 
 @pytest.mark.parametrize("tile", [2**22, 700])
@@ -53,8 +55,8 @@ def by_the_definition(x, y, new, covariates=None):
 def test_decision_values_equal_scikit_learns_six_fits(shape, n_classes, missing, tile, monkeypatch):
     monkeypatch.setattr(standardized, "_TILE_VALUES", tile)
     x, y = study(*shape, n_classes, missing)
-    expected = by_the_definition(x[5:], y[5:], x[:5])
-    decision = ec.models.Ridge().fit(x[5:], y[5:]).decision_function(x[:5])
+    expected = sum(six_fits(standardized_by(x[:-5], x), y[:-5], np.zeros((len(x), 1))))[-5:]
+    decision = ec.models.Ridge().fit(x[:-5], y[:-5]).decision_function(x[-5:])
     np.testing.assert_allclose(decision, expected[:, 1] if n_classes == 2 else expected, atol=1e-9)
 
 
@@ -66,9 +68,17 @@ def validated(model, x, labels, train, **more):
 @pytest.mark.parametrize("shape", [(40, 300), (120, 20)])
 def test_covariates_are_not_penalised_whatever_their_units_and_repeats(shape):
     x, y = study(*shape, n_classes=3)
-    rng, train = np.random.default_rng(1), np.arange(len(y))[None] >= 6
+    rng, train = np.random.default_rng(1), np.arange(len(y))[None] < len(y) - 6
     age, male = rng.normal(size=len(y)) + y, rng.random(len(y)) < 0.5
-    expected = by_the_definition(x[6:], y[6:], x[:6], np.roll(np.column_stack([age, male]), -6, axis=0))
+    n, z, terms = len(y) - 6, standardized_by(x[:-6], x), np.column_stack([age, male])
+    baseline, from_genes = six_fits(z, y[:n], terms)
+    unseen = np.empty((n, 3))
+    for test in np.arange(n) % 5 == np.arange(5)[:, None]:
+        order = np.argsort(test, kind="stable")
+        unseen[test] = six_fits(z[order], y[:n][~test], terms[order])[1][-test.sum() :]
+    left, weights = 2 * np.eye(3)[y[:n]] - 1 - baseline[:n], compute_sample_weight("balanced", y[:n]).repeat(3)
+    (factor,) = LinearRegression(fit_intercept=False).fit(unseen.reshape(-1, 1), left.ravel(), weights).coef_
+    expected = (baseline + np.clip(factor, 0.1, 1.5) * from_genes)[n:]
     awkward = np.column_stack([1e9 + 1e7 * age, male, ~male, np.full(len(y), 0.1)])
     np.testing.assert_allclose(
         validated(ec.models.Ridge(), x, y[None], train, covariates=awkward)[0], expected, atol=1e-8

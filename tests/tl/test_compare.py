@@ -3,10 +3,11 @@ import re
 import anndata
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, ttest_1samp
 from sklearn import metrics
 
 import exprclass as ec
+from tests.benchmarks.traps_compare import study
 
 KEYS = ["few", "all"]
 
@@ -121,3 +122,24 @@ def test_what_cannot_be_compared_is_named(adata):
     ]:
         with pytest.raises(ValueError, match=message):
             ec.tl.compare(adata, keys, **options)
+
+
+@pytest.mark.parametrize("signal", [False, True])
+def test_genes_that_repeat_a_covariate_add_nothing_and_do_little_harm(signal):
+    adata = study(0, signal)
+    for key, model in {"alone": ec.models.Ridge(0), "both": "ridge"}.items():
+        ec.tl.classify(
+            adata, "class", model, covariates="clinical", cv=5, n_perms=0, rng=0, fixed_genes=True, key_added=key
+        )
+    result = compared(adata, ["alone", "both"])
+    assert result["test"].item() == "added value"
+    assert ("The genes add information" in result.attrs["summary"]) == signal
+    assert result["difference"].item() > -0.03
+    assert compared(adata, ["both", "alone"])["p_value"].item() == result["p_value"].item()
+
+    truth, (alone, both) = (
+        adata.obs["class"],
+        (ec.get.result(adata, key)["decision"].values[:, 1] for key in ("alone", "both")),
+    )
+    left, added = (values - np.polyval(np.polyfit(alone, values, 1), alone) for values in (truth, both))
+    assert result["p_value"].item() == pytest.approx(norm.sf(ttest_1samp(left * added, 0).statistic / np.sqrt(2.25)))

@@ -19,6 +19,9 @@ GENES_BY_WEIGHT = (15, 50, 150, 500)
 """For each class, so many genes with the largest weights in the fit on all genes."""
 GENES_BY_DIFFERENCE = 5
 """For each class, so many genes that differ most by themselves. These carry over best to another cohort."""
+GENE_FACTORS = (0.1, 1.5)
+"""Beside covariates, the genes' weights are multiplied by a factor in this range."""
+INNER_FOLDS = 5
 _COLLINEAR = 1e-9
 
 
@@ -73,11 +76,48 @@ def gene_scale(variance: np.ndarray) -> np.ndarray:
     return np.where(varies, sd + np.median(sd[varies]), np.inf) if varies.any() else np.full(len(sd), np.inf)
 
 
-def fit_ridge(z: Standardized, problems: Problems, counts: Sequence[int | None]) -> Iterator[Fit]:
-    """Yield a fit for each count: for None the average over sets of genes, and otherwise one on that many genes.
+def fit_ridge(
+    z: Standardized, terms: np.ndarray, labels: np.ndarray, n_groups: int, counts: Sequence[int | None]
+) -> Iterator[Fit]:
+    """Fit labels (labelling, sample) on genes and terms (sample, term), the first being 1, all of a like scale.
 
-    The labellings share Z Z', and the counts share the fit on all genes.
+    Yields a fit for each count: for None the average over sets of genes, and otherwise one on that many genes. The
+    labellings share Z Z', and the counts share the fit on all genes.
     """
+    problems = Problems.of(labels, n_groups, terms)
+    if terms.shape[1] == 1 or set(counts) == {0}:
+        yield from _fits(z, problems, counts)
+        return
+    without_genes = problems.explained @ problems.to_terms
+    factors = _gene_factors(z, terms, labels, problems, counts, n_groups)[..., None, None]
+    for fit, factor in zip(_fits(z, problems, counts), factors, strict=True):
+        yield Fit(factor * fit.genes, without_genes + factor * (fit.terms - without_genes))
+
+
+def _gene_factors(
+    z: Standardized,
+    terms: np.ndarray,
+    labels: np.ndarray,
+    problems: Problems,
+    counts: Sequence[int | None],
+    n_groups: int,
+) -> np.ndarray:
+    """Find, by (count, labelling), how far the genes' part of a fit holds for samples that it has not seen.
+
+    Genes can fit anything that the covariates leave, so at their face value useless ones would drown good covariates.
+    This is pre-validation (Tibshirani and Efron 2002): a regression on the genes' part from inner folds.
+    """
+    unseen, fold = np.zeros((len(counts), *problems.residuals.shape)), np.arange(len(terms)) % INNER_FOLDS
+    for test in (fold == number for number in np.unique(fold)):
+        inner, tested = Problems.of(labels[:, ~test], n_groups, terms[~test]), z.among(test)
+        for own, fit in zip(unseen, _fits(z.among(~test), inner, counts), strict=True):
+            own[..., test] = tested.project(fit.genes) + (fit.terms - inner.explained @ inner.to_terms) @ terms[test].T
+    unseen *= problems.root_weights[:, None]
+    squares = (unseen**2).sum(axis=(2, 3))
+    return np.clip((unseen * problems.residuals).sum(axis=(2, 3)) / np.where(squares > 0, squares, 1), *GENE_FACTORS)
+
+
+def _fits(z: Standardized, problems: Problems, counts: Sequence[int | None]) -> Iterator[Fit]:
     n_problems = problems.residuals.shape[1]
     sums = z.combine(np.concatenate([problems.residuals, problems.basis], axis=1) * problems.root_weights[:, None])
     differences, gene_coordinates = sums[:, :n_problems], sums[:, n_problems:]

@@ -41,6 +41,10 @@ class Standardized:
             vars(subset)["_whole"] = self._whole.take(genes, axis=1)
         return subset
 
+    def among(self, samples: np.ndarray) -> "Standardized":
+        """Keep the masked samples, centred and scaled as they are."""
+        return replace(self, rows=self.rows[samples])
+
     def project(self, gene_weights: np.ndarray) -> np.ndarray:
         """Multiply (..., gene) by Z transposed: (..., sample)."""
         flat = gene_weights.reshape(-1, self.shape[1])

@@ -38,12 +38,13 @@ class Estimate(NamedTuple):
         lower, upper = np.clip(self.value + _Z * self.standard_error * np.array([-1, 1]), lowest, highest)
         return float(lower), float(upper)
 
-    def p_value(self) -> float:
-        """Test, on both sides, whether it is 0."""
+    def p_value(self, *, one_sided: bool = False) -> float:
+        """Test whether it differs from 0, or whether it is above."""
         if abs(self.value) < 1e-12:
             return 1.0
         with np.errstate(divide="ignore"):
-            return float(2 * ndtr(-abs(self.value) / np.float64(self.standard_error)))
+            z = self.value / np.float64(self.standard_error)
+        return float(ndtr(-z) if one_sided else 2 * ndtr(-abs(z)))
 
 
 def mean(values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
@@ -100,6 +101,25 @@ def brier_score(truth: np.ndarray, probability: np.ndarray) -> Estimate:
     n_groups = probability.shape[1]
     errors = (probability - np.eye(n_groups)[truth]) ** 2
     return mean(errors[:, 1] if n_groups == 2 else errors.sum(axis=1))
+
+
+def added_value(outcome: np.ndarray, smaller: np.ndarray, larger: np.ndarray) -> Estimate:
+    """Give the covariance of an outcome with a larger model's scores, beyond a smaller model's. All are (sample, k).
+
+    It is 0 if the larger model's further predictors tell nothing. The gain in a metric is then below 0, by the price
+    of fitting them, so a test of that gain misses most real ones.
+
+    References
+    ----------
+    Clark and West (2007), Approximately normal tests for equal predictive accuracy in nested models. Journal of
+    Econometrics 138, 291-311.
+
+    Pepe, Kerr, Longton and Wang (2013), Testing for improvement in prediction model performance. Statistics in
+    Medicine 32, 1467-1482.
+    """
+    terms = np.column_stack([np.ones(len(smaller)), smaller])
+    left, added = (values - terms @ np.linalg.lstsq(terms, values, rcond=1e-9)[0] for values in (outcome, larger))
+    return mean((left * added).sum(axis=1))
 
 
 def cross_validation_inflation(fold: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._core.kernel.ridge import GENES_BY_WEIGHT, Problems, fit_ridge, gene_scale
+from ..._core.kernel.ridge import GENES_BY_WEIGHT, fit_ridge, gene_scale
 from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.standardized import Standardized
 from ..._core.kernel.sums import Kernel
@@ -29,7 +29,10 @@ class Ridge(StackedClassifier):
     Some classes differ in a few genes and some a little in thousands, and a study is seldom large enough to tell
     which. So six fits are averaged: on all genes; on the 500, 150, 50 and 15 a class that weigh most in that fit; and
     on the 5 a class that differ most by themselves. Every class counts equally, whatever its size. A missing value
-    counts as the gene's training mean. Covariates, which :func:`exprclass.tl.classify` passes, are not penalised.
+    counts as the gene's training mean.
+
+    Covariates, which :func:`exprclass.tl.classify` passes, are not penalised. The genes are fitted to what those leave,
+    and count only as far as inner folds bear them out.
 
     Give it values on a log scale. It ranks genes on the values that it fits, whatever a recipe's `rank_after` says.
 
@@ -57,6 +60,9 @@ class Ridge(StackedClassifier):
     Hoerl and Kennard (1970), Ridge regression: biased estimation for nonorthogonal problems. Technometrics 12, 55-67.
 
     Hastie and Tibshirani (2004), Efficient quadratic regularization for expression arrays. Biostatistics 5, 329-340.
+
+    Tibshirani and Efron (2002), Pre-validation and inference in microarrays. Statistical Applications in Genetics and
+    Molecular Biology 1, 1.
 
     Examples
     --------
@@ -90,7 +96,7 @@ class Ridge(StackedClassifier):
         z = _standardized(_held(prepared, [self.n_genes]), everyone, None)
         terms, covariate_mean, covariate_scale = _terms(covariates, everyone)
         with one_blas_thread():
-            (fit,) = fit_ridge(z, Problems.of(labels[None], self.n_groups_, terms), [self.n_genes])
+            (fit,) = fit_ridge(z, terms, labels[None], self.n_groups_, [self.n_genes])
         weights, term_weights = (_by_class(values[0], axis=0) for values in fit)
         self.markers_ = np.flatnonzero(weights.any(axis=0))
         self.weights_ = weights[:, self.markers_]
@@ -172,8 +178,8 @@ def _decide_fold(
     tested, terms = replace(z, rows=_stored(x)[1][test]), _terms(prepared.covariates, train)[0]
     values_a_labelling = max(min(z.shape) ** 2, (sets.n_groups + terms.shape[1]) * max(z.shape))
     for span in spans(len(sets.labels), _STACK_VALUES // values_a_labelling):
-        problems = Problems.of(sets.labels[span][:, train], sets.n_groups, terms[train])
-        for place, fit in enumerate(fit_ridge(z, problems, counts)):
+        fits = fit_ridge(z, terms[train], sets.labels[span][:, train], sets.n_groups, counts)
+        for place, fit in enumerate(fits):
             decision = tested.project(fit.genes) + fit.terms @ terms[test].T
             if z.has_missing and prepared.covariates is None:
                 used = fit.genes.any(axis=1)
