@@ -50,6 +50,11 @@ def calls_dataset(
         details["balanced_probability"] = np.where(
             np.isnan(by_sample["strength"]), np.nan, details["balanced_probability"]
         )
+    if "survival" in details:
+        # A risk score is the first decision value, which unlike a detail is the mean over repeated folds.
+        called = by_sample["reason"] == ""
+        details["score"] = np.where(called, decided.decision[:, 0], np.nan)
+        details["survival"] = np.where(called[:, None], details["survival"], np.nan)
     if model.max_error is None:
         details.pop("min_probability", None)
     arrays |= {name: (dims_of[name], padded(values, rows)) for name, values in details.items()}
@@ -68,9 +73,10 @@ def calls_columns(result: xr.Dataset, dtype: pd.CategoricalDtype | None = None) 
     variables = result.variables
     dtype = pd.CategoricalDtype(variables["group"].values) if dtype is None else dtype
     role = variables["role"].values
+    measure = "score" if "survival" in variables else "strength"
     columns = {
         "": pd.Categorical(variables["call"].values, dtype=dtype),
-        "_strength": variables["strength"].values.copy(),
+        f"_{measure}": variables[measure].values.copy(),
         "_role": pd.Categorical(role, [name for name in ROLES if name in role]),
     }
     if "max_error" in result.attrs:

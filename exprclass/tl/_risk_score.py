@@ -5,10 +5,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from anndata import AnnData
 
-from .._core.clinical.survival import Z_95, concordance, merge_near_ties
+from .._core.clinical.survival import concordance
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
@@ -18,12 +17,12 @@ from .._store.docs import documented
 from .._store.expression import Expression, Labelled, expression
 from .._store.inputs import Mask, column, mask
 from .._store.run import Run, SeedLike
-from ..models._predictor.predictor import Predictor
 from ..models._recipe import Recipe, RecipeLike
 from ..models._risk.cox import RidgeCox
 from ..models._risk.outcome import FEWEST_EVENTS, CensoredTimes
 from ..models._validation.folds import CVLike, Folds
 from ._shared.guarded import Guarded, NPerms, Options, guarded
+from ._shared.risk_results import risk_lines, tied_follow_up, with_follow_up
 from ._shared.terms import as_names
 from ._shared.training import archive_of, check_folds, results_of, tuning_lines
 
@@ -114,10 +113,8 @@ def risk_score(
     """
     run = Run("tl.risk_score", locals())
     rows = mask(adata, mask_obs, "mask_obs")
-    times, events = clinical.follow_up(adata, time, event, rows)
-    known = ~np.isnan(times)
-    times[known] = merge_near_ties(times[known])
-    training = known & mask(adata, train, "train")
+    times, events = followed = tied_follow_up(run, time, event, rows)
+    training = ~np.isnan(times) & mask(adata, train, "train")
     n_events = int(events[training].sum())
     _check_follow_up(times[training], events[training] == 1, time, event)
     _check_covariates(adata, as_names(covariates), training, {time: times, event: events})
@@ -127,7 +124,7 @@ def risk_score(
             f"at={at!r} lies beyond the longest follow-up, {longest:g}. Give it in the unit of obs[{time!r}]."
         )
 
-    estimator = RidgeCox(n_genes, penalty=penalty, quantiles=quantiles, at=horizons.tolist())
+    estimator = RidgeCox(n_genes, penalty=penalty, quantiles=quantiles, at=horizons.tolist(), follow_up=[time, event])
     groups = estimator._groups()
     outcome, labels = CensoredTimes.of(times, events, training, groups)
     if n_genes == 0 and not adata.n_vars:
@@ -157,9 +154,9 @@ def risk_score(
     decided = None if folds is None else study.validation.decide(study.labels[None], folds, details=True)[0]
     verdict, verdict_line = study.verdict(folds, n_perms)
     result, model = results_of(study, model, folds, decided, verdict)
-    result = _with_survival(result, model, times, events)
+    result = with_follow_up(result, model, followed)
     lines = [verdict_line, f"Trained on {counted(int(training.sum()), 'sample')} with {counted(n_events, 'event')}."]
-    lines += _role_lines(result) + tuning_lines(study, result)
+    lines += risk_lines(result) + tuning_lines(study, result)
     if covariates is not None and n_genes != 0:
         lines.append("That is for genes and covariates together. tl.compare sets it against a run with n_genes=0.")
     archive = archive_of(study, model, result)
@@ -202,47 +199,3 @@ def _check_test_folds(study: Guarded, folds: Folds, events: np.ndarray) -> None:
             f"The fold that tests {listed(samples, 3)} has no events: there are {counted(int(events.sum()), 'event')} "
             f"for {counted(len(without), 'fold')}. Use fewer folds, or cv='auto'."
         )
-
-
-def _with_survival(result: xr.Dataset, model: Predictor, times: np.ndarray, events: np.ndarray) -> xr.Dataset:
-    """Put follow-up, concordance and the model's cutoffs in the place of what belongs to classes."""
-    estimator = model.estimator
-    assert isinstance(estimator, RidgeCox)
-    # Unlike the detail, the decision value is the mean over repeated folds.
-    scores, roles = result["decision"].values[:, 0], result["role"].values
-    found = {}
-    for role in ("cv", "held_out"):
-        own = (roles == role) & ~np.isnan(scores + times)
-        found[role] = concordance(times[own], events[own] == 1, scores[own]) if own.any() else (np.nan, np.nan)
-    variables = {
-        "score": ("sample", scores),
-        "time": ("sample", times),
-        "event": ("sample", events),
-        "concordance": found["cv" if "cv" in roles else "held_out"][0],
-        "concordance_held_out": found["held_out"][0],
-        "concordance_held_out_se": found["held_out"][1],
-        "cutoffs": ("cutoff", estimator.cutoffs_),
-        "coefficient": ("term", estimator.covariate_weights_),
-        "term": np.array(model.covariates.terms if model.covariates else [], dtype=object),
-    }
-    return result.drop_vars(["truth", "permuted_ranking_score"], errors="ignore").assign(variables)
-
-
-def _role_lines(result: xr.Dataset) -> list[str]:
-    lines, calls, events = [], result["call"].values, result["event"].values
-    held_out, se = result["concordance_held_out"].item(), result["concordance_held_out_se"].item()
-    limits = f" (95% CI {max(0, held_out - Z_95 * se):.3f} to {min(1, held_out + Z_95 * se):.3f})"
-    for role, title, estimate, interval in (
-        ("cv", f"Cross-validated ({result.attrs['cv']})", result["concordance"].item(), ""),
-        ("held_out", "Held out", held_out, limits),
-    ):
-        if (own := result["role"].values == role).any():
-            parts = [] if np.isnan(estimate) else [f"concordance {estimate:.3f}{interval}"]
-            for group in result["group"].values:
-                members = events[own & (calls == group)]
-                with_event = "" if np.isnan(members).all() else f", {np.nansum(members):,.0f} with the event"
-                parts.append(f"{group}: {len(members):,}{with_event}")
-            if n_uncalled := int(pd.isna(calls[own]).sum()):
-                parts.append(f"no score: {n_uncalled:,}")
-            lines.append(f"{title}: {'; '.join(parts)}.")
-    return lines

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from ..._core.messages import listed, suggestion
 from .._base import exported, rebuild
+from .._risk.cox import RidgeCox
 from .base import StackedClassifier
 from .contract import Classifier
 from .foreign import ForeignClassifier, is_stacked
@@ -22,6 +23,8 @@ def as_classifier(
     estimator = _named(model) if isinstance(model, str) else rebuild(model)
     if isinstance(estimator, type):
         raise TypeError(f"model must be an estimator, not its class: pass {estimator.__name__}().")
+    if isinstance(estimator, RidgeCox):
+        raise TypeError("RidgeCox learns from censored times, not from classes. Use ec.tl.risk_score.")
     if not (hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)):
         raise TypeError(
             f"model must be one of {listed(_by_name())}, or a scikit-learn classifier or a pipeline that ends in one, "

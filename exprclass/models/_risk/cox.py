@@ -19,7 +19,7 @@ from ..._core.parallel import map_blocks
 from .._classifiers.base import Decisions, Queries, StackedClassifier
 from .._classifiers.contract import GENE_COUNTS
 from .._recipe import Prepared
-from .outcome import FEWEST_EVENTS, as_follow_up
+from .outcome import read_follow_up
 
 _NAMED_GROUPS = {2: ["low", "high"], 3: ["low", "intermediate", "high"]}
 
@@ -41,6 +41,9 @@ class RidgeCox(StackedClassifier):
         Where to cut the training samples' scores into risk groups: 0.5 for halves, ``(1 / 3, 2 / 3)`` for thirds.
     at
         The horizons at which a tool reports survival.
+    follow_up
+        The names of the columns of time and event: those that `fit` takes from a table, and those against which
+        :func:`exprclass.tl.predict` sets the scores of new patients.
 
     References
     ----------
@@ -59,7 +62,6 @@ class RidgeCox(StackedClassifier):
     (66, 2)
     """
 
-    name = "ridge Cox"
     needs = "logs"
     default_cv = 10
     takes_covariates = True
@@ -84,16 +86,18 @@ class RidgeCox(StackedClassifier):
         penalty: float = 1.0,
         quantiles: float | Sequence[float] = 0.5,
         at: float | Sequence[float] = (),
+        follow_up: Sequence[str] = (),
     ) -> None:
         self.n_genes = n_genes
         self.penalty = penalty
         self.quantiles = quantiles
         self.at = at
+        self.follow_up = follow_up
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from samples (rows) and their follow-up: two columns, the time and whether it ended in the event."""
         x, self.classes_ = self._matrix(X, reset=True), self._groups()
-        return self._fitted(Prepared(x, x), _follow_up(y, x.shape[0]), len(self.classes_))
+        return self._fitted(Prepared(x, x), read_follow_up(y, x.shape[0], self.follow_up), len(self.classes_))
 
     def predict_score(self, X: Any) -> np.ndarray:
         """Give the log hazard, relative to the average training sample."""
@@ -110,7 +114,7 @@ class RidgeCox(StackedClassifier):
     def score(self, X: Any, y: Any) -> float:
         """Give Harrell's concordance."""
         scores = self.predict_score(X)
-        known, followed = ~np.isnan(scores), _follow_up(y, len(scores))
+        known, followed = ~np.isnan(scores), read_follow_up(y, len(scores), self.follow_up)
         return float(concordance(followed["time"][known], followed["event"][known], scores[known])[0])
 
     def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
@@ -229,20 +233,3 @@ class RidgeCox(StackedClassifier):
 def _decision(scores: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
     """Let each group lead the one before it by as much as the score exceeds the cutoff between them."""
     return (scores[:, None] - np.append(0, cutoffs)).cumsum(axis=1)
-
-
-def _follow_up(y: Any, n_samples: int) -> np.ndarray:
-    """Take two columns, time and event, or two fields of which the event is boolean, as scikit-survival has them."""
-    if fields := getattr(getattr(y, "dtype", None), "names", None):
-        y = np.transpose([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
-    table = np.asarray(y)
-    if table.shape != (n_samples, 2):
-        raise ValueError(f"y must have {n_samples} rows and two columns, time and event, not the shape {table.shape}.")
-    time, event = table.astype(float).T
-    if not (np.isfinite(time) & (time >= 0)).all() or not np.isin(event, (0, 1)).all():
-        raise ValueError(
-            "y must hold times from 0 up in its first column, and 1 (event) or 0 (censored) in its second."
-        )
-    if event.sum() < FEWEST_EVENTS:
-        raise ValueError(f"At least {FEWEST_EVENTS} events are needed, and y has {event.sum():.0f}.")
-    return as_follow_up(time, event)

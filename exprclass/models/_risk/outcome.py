@@ -1,9 +1,11 @@
 """Censored times, as the driver splits, permutes and scores them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..._core.clinical.ridge_cox import RiskSets
 from ..._core.clinical.survival import concordance
@@ -75,3 +77,22 @@ def as_follow_up(time: np.ndarray, event: np.ndarray) -> np.ndarray:
     joined = np.empty(time.shape, FOLLOW_UP)
     joined["time"], joined["event"] = time, event
     return joined
+
+
+def read_follow_up(y: Any, n_samples: int, names: Sequence[str] = ()) -> np.ndarray:
+    """Take two columns, time and event, or two fields of which the event is boolean, as scikit-survival has them."""
+    if len(names) and isinstance(y, pd.DataFrame):
+        y = y[list(names)]
+    elif fields := getattr(getattr(y, "dtype", None), "names", None):
+        y = np.transpose([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
+    table = np.asarray(y)
+    if table.shape != (n_samples, 2):
+        raise ValueError(f"y must have {n_samples} rows and two columns, time and event, not the shape {table.shape}.")
+    time, event = table.astype(float).T
+    if not (np.isfinite(time) & (time >= 0)).all() or not np.isin(event, (0, 1)).all():
+        raise ValueError(
+            "y must hold times from 0 up in its first column, and 1 (event) or 0 (censored) in its second."
+        )
+    if event.sum() < FEWEST_EVENTS:
+        raise ValueError(f"At least {FEWEST_EVENTS} events are needed, and y has {event.sum():.0f}.")
+    return as_follow_up(time, event)

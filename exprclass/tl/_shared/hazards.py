@@ -175,8 +175,8 @@ def hazard_lines(result: xr.Dataset, time: str, *, by_period: bool) -> list[str]
             lead = f"not constant over time ({evidence}): " if changes[term] else ""
             lines.append(f"  {lead}{ratio('_early', term)} up to {time} = {split:g}, {ratio('_late', term)} after")
     if not changes.any() and not np.isnan(p_value := result["proportional_global_p"].item()):
-        finding = "The hazards are" if p_value <= _ALPHA else "No sign that the hazards are"
-        lines.append(f"{finding} not proportional (p = {p_value:.2g}).")
+        finding = "Taken together," if p_value <= _ALPHA else "No sign that"
+        lines.append(f"{finding} the ratios change with time (proportional hazards: p = {p_value:.2g}).")
     if result["n_cox"]:
         lines.append(f"Concordance {result['concordance'].item():.3f}, on {counted(result['n_cox'].item(), 'sample')}.")
     return lines
