@@ -50,11 +50,8 @@ class FittedCalls(NamedTuple):
         if self.roles.intersection(_RESUBSTITUTED):
             return "Optimistic: the predictor was fitted to these very samples."
         calls = "Cross-validated and held-out calls together" if "held_out" in self.roles else "Cross-validated calls"
-        return (
-            f"{calls}: no valid test."
-            if np.isnan(self.p_value)
-            else f"{calls}: no limits; any p is corrected by permutation."
-        )
+        tests = "no valid test" if np.isnan(self.p_value) else "no limits; their p is corrected by permutation"
+        return f"{calls}: {tests}."
 
     @property
     def explanation(self) -> str:

@@ -21,7 +21,7 @@ from ..models._recipe import Recipe, RecipeLike
 from ..models._risk.cox import RidgeCox
 from ..models._risk.outcome import FEWEST_EVENTS, CensoredTimes
 from ..models._validation.folds import CVLike, Folds
-from ._shared.guarded import Guarded, NPerms, Options, guarded
+from ._shared.guarded import Guarded, NPerms, Options, guarded, share_seed
 from ._shared.risk_results import risk_lines, tied_follow_up, with_follow_up
 from ._shared.terms import as_names
 from ._shared.training import archive_of, check_folds, results_of, tuning_lines
@@ -112,6 +112,8 @@ def risk_score(
     True
     """
     run = Run("tl.risk_score", locals())
+    if rng is None:
+        share_seed(run)
     rows = mask(adata, mask_obs, "mask_obs")
     times, events = followed = tied_follow_up(run, time, event, rows)
     training = ~np.isnan(times) & mask(adata, train, "train")

@@ -158,7 +158,7 @@ class RidgeCox(StackedClassifier):
             followed["event"],
             n_genes=n_genes,
             penalty=check_range("penalty", self.penalty, 1e-3, 1e6),
-            units=getattr(prepared, "units", None),
+            units=prepared.units,
         )
 
     def _adopt(self, models: RiskModels, labelling: int, followed: np.ndarray) -> Self:
