@@ -27,6 +27,8 @@ from .rvalue import (
 from .values import entries_from_r, value_to_r
 
 KEY = "ExpressionSet"
+# EDASeq's SeqExpressionSet and DESeq's CountDataSet have no exprs.
+_MAIN = ("exprs", "counts")
 _VERSION = ".__classVersion__"
 _VERSIONS = {
     KEY: {"R": (4, 2, 2), "Biobase": (2, 58, 0), "eSet": (1, 3, 0), KEY: (1, 0, 0)},
@@ -45,7 +47,7 @@ _MIAME = {
 def is_eset(value: RValue) -> bool:
     """Tell whether this is an ExpressionSet. Without R, one of a subclass is known by its slots."""
     assays = value.attrs.get("assayData")
-    return "phenoData" in value.attrs and assays is not None and "exprs" in assays.entries()
+    return "phenoData" in value.attrs and assays is not None and any(name in assays.entries() for name in _MAIN)
 
 
 def eset_to_anndata(eset: RValue, assay: str | None = None) -> AnnData:
@@ -53,7 +55,8 @@ def eset_to_anndata(eset: RValue, assay: str | None = None) -> AnnData:
     _report_subclass(eset, KEY, _SLOTS)
     store = eset.attrs["assayData"]
     assays = store.entries()
-    assays = {"exprs": assays["exprs"]} | (assays if store.kind == "list" else dict(sorted(assays.items())))
+    usual = next(name for name in _MAIN if name in assays)
+    assays = {usual: assays[usual]} | (assays if store.kind == "list" else dict(sorted(assays.items())))
     tables = {slot: eset.attrs[slot] for slot in _TABLES if slot in eset.attrs}
     var_names, obs_names = _names(assays, tables)
     data = {slot: table.attrs["data"] for slot, table in tables.items()}
@@ -62,7 +65,7 @@ def eset_to_anndata(eset: RValue, assay: str | None = None) -> AnnData:
     _report_subclass(miame, "MIAME", tuple(_MIAME))
     slots = {slot: miame.attrs.get(slot, default) for slot, default in _MIAME.items()}
     parts = Experiment(assays, data["phenoData"], var, obs_names, var_names, slots["other"])
-    adata, _, slots["other"] = assemble(parts, assay, "exprs")
+    adata, _, slots["other"] = assemble(parts, assay, usual)
 
     # Objects from before protocolData are brought up to date, as updateObject() would.
     r_types: Record = {"MIAME": _version(miame, "MIAME"), KEY: _version(eset, KEY)} if "protocolData" in tables else {}
@@ -118,7 +121,7 @@ def anndata_to_eset(adata: AnnData) -> RValue:
 
 def _names(assays: Mapping[str, RValue], tables: Mapping[str, RValue]) -> list[list[str]]:
     """Give the names of genes and samples, on which all parts must agree."""
-    exprs = assays["exprs"]
+    exprs = next(iter(assays.values()))
     shape = exprs.attr("dim") or exprs.attr("Dim")
     if len(shape) != 2 or (exprs.kind != "S4" and shape[0] * shape[1] != len(exprs.data)):
         raise ValueError(f"exprs is not a plain matrix, or does not hold the {shape} values that it declares.")

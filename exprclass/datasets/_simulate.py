@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.whole_numbers import accepts_whole_floats
+
 _BASELINE_HAZARD = 0.05
 _FOLLOW_UP_YEARS = (4.0, 16.0)
 
 
+@accepts_whole_floats
 def simulate(
     n_samples: int = 60,
     n_genes: int = 500,

@@ -11,12 +11,22 @@ SAVED = {
     "xz.RDS": "saveRDS(x, f, compress = 'xz')",
     "plain.rds": "saveRDS(x, f, compress = FALSE, version = 2)",
     "ascii.rds": "saveRDS(x, f, ascii = TRUE)",
+    "hexadecimal.rds": "saveRDS(x, f, ascii = NA)",
     "native.rds": "writeBin(serialize(x, NULL, xdr = FALSE), f)",
     "bzip2.rda": "save(x, file = f, compress = 'bzip2')",
     "ascii.RData": "save(x, file = f, ascii = TRUE)",
     "workspace_misnamed.rds": "save(x, file = f)",
     "single_misnamed.rda": "saveRDS(x, f)",
     "getGEO.rds": "saveRDS(list(GSE1_series_matrix.txt.gz = x), f)",
+    "long_formula.RData": """
+        model <- lm(reformulate(paste0("V", 2:151), "V1"), as.data.frame(matrix(sin((1:30200)^2), 200)))
+        predict <- compiler::cmpfun(eval(str2lang(paste("function(a)", paste(rep("a", 70), collapse = " + ")))))
+        save(model, predict, x, file = f)
+    """,
+    "past_limits.RData": """
+        long <- 1:1e8; text <- as.character(long); deep <- 1; for (i in 1:500) deep <- list(deep)
+        save(long, text, deep, x, file = f)
+    """,
     "cluttered.RData": """
         clutter <- list2env(setNames(as.list(1:3000), paste0("n", 1:3000)))
         clutter$loop <- clutter; clutter$bytes <- as.raw(1:9); clutter$fit <- glm(am ~ wt, binomial, mtcars)
@@ -30,6 +40,11 @@ OTHERS = {
     "two.rda": "y <- x[1:2, ]; save(x, y, file = f)",
     "none.rda": "m <- letters; fit <- lm(mpg ~ wt, mtcars); save(m, fit, file = f)",
     "deep.rds": "deep <- 1; for (i in 1:200) deep <- list(deep); notes(x) <- list(deep); saveRDS(x, f)",
+    "deep.rda": "deep <- 1; for (i in 1:200) deep <- list(deep); y <- x; notes(x) <- list(deep); save(x, y, file = f)",
+    "texts.rds": r"""
+        x$id <- as.character(c(1234567890123456, 1e15)); price <- c("\x80 5 \x96 \xe9", "a\\?b")
+        Encoding(price) <- "latin1"; x$price <- price; saveRDS(x, f, ascii = TRUE)
+    """,
     "sequence.rds": "saveRDS(1:1e15, f)",
     "rows.rds": "attr(x@phenoData@data, 'row.names') <- c(NA, -2000000000L); saveRDS(x, f)",
 }
@@ -60,6 +75,18 @@ def test_every_way_of_saving_reads_the_same(saved, name):
     }
 
 
+def test_text_is_what_r_shows(saved):
+    obs = ec.read(saved / "texts.rds").obs
+    assert obs["id"].tolist() == ["1234567890123456", "1e+15"]
+    assert obs["price"].tolist() == ["\N{EURO SIGN} 5 \N{EN DASH} é", "a\\?b"]
+
+
+def test_an_object_past_a_limit_spoils_only_itself(saved):
+    assert ec.read(saved / "deep.rda", name="y").shape == (2, 3)
+    with pytest.raises(ValueError, match="sequence of 100,000,000 numbers"):
+        ec.read(saved / "past_limits.RData", name="long")
+
+
 def test_one_of_several_is_chosen_by_name(saved):
     assert ec.read(saved / "two.rda", name="y").shape == (2, 2)
     with pytest.raises(ValueError, match=r"several data sets. Choose with name=, among \['x', 'y'\]"):
@@ -73,6 +100,7 @@ def test_one_of_several_is_chosen_by_name(saved):
     [
         ("none.rda", r"no expression values, only 'm \(character\)', 'fit \(lm\)'"),
         ("deep.rds", "nested more than"),
+        ("deep.rda", "'x' is refused. Lists are nested more than 100"),
         ("sequence.rds", "declares a sequence of 1,000,000,000,000,000 numbers"),
         ("rows.rds", "declares 2,000,000,000 rows"),
     ],

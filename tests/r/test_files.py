@@ -3,7 +3,6 @@
 import gzip
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,7 +34,7 @@ WITH_ARMS = {
     "SingleCellExperiment": SCE,
     "assays by reference": """local({
       se <- SE(list(counts = m), colData = sheet)
-      se@assays <- SummarizedExperiment:::.ShallowSimpleListAssays(data = S4Vectors::SimpleList(counts = m))
+      se@assays <- methods::new('ShallowSimpleListAssays', data = S4Vectors::SimpleList(counts = m))
       se
     })""",
     "DGEList": "edgeR::DGEList(m, samples = sheet, genes = data.frame(length = 1:5))",
@@ -61,32 +60,32 @@ BARE = {
 
 
 @pytest.fixture(scope="module")
-def r(r_with):
-    r = r_with("SingleCellExperiment", "edgeR", "tibble")
-    scope = r("new.env()")
-    run = r("function(code, scope) eval(parse(text = code), scope)")
-    run(SETUP, scope)
-    return lambda code: run(code, scope)
+def run(r_with):
+    live = r_with("SingleCellExperiment", "edgeR", "tibble")
+    scope = live("new.env()")
+    evaluate = live("function(code, scope) eval(parse(text = code), scope)")
+    evaluate(SETUP, scope)
+    return lambda code: evaluate(code, scope)
 
 
 @pytest.fixture
-def saved(r, tmp_path):
+def saved(run, tmp_path):
     def save(code, workspace=False):
         path = tmp_path / ("x.RData" if workspace else "x.rds")
         how = "save(list = names(x), envir = list2env(x)," if workspace else "saveRDS(x,"
-        r(f"x <- {code}; {how} file = '{path}')")
+        run(f"x <- {code}; {how} file = '{path}')")
         return path
 
     return save
 
 
 @pytest.fixture
-def in_r(r, tmp_path):
+def in_r(run, tmp_path):
     """Write an AnnData, and open it in R as `y`."""
 
     def write(adata, **options):
         ec.write(adata, tmp_path / "y.rds", **options)
-        r(f"y <- readRDS('{tmp_path / 'y.rds'}'); validObject(y, complete = TRUE)")
+        run(f"y <- readRDS('{tmp_path / 'y.rds'}'); validObject(y, complete = TRUE)")
         return tmp_path / "y.rds"
 
     return write
@@ -97,57 +96,57 @@ def dense(matrix):
 
 
 @pytest.mark.parametrize("name", WITH_ARMS | BARE)
-def test_each_class_gives_the_same_from_a_file_and_through_the_bridge(r, saved, name):
+def test_each_class_gives_the_same_from_a_file_and_through_the_bridge(run, saved, name):
     code = (WITH_ARMS | BARE)[name]
-    for adata in (ec.read(saved(code)), ec.r.to_anndata(r(code))):
+    for adata in (ec.read(saved(code)), ec.r.to_anndata(run(code))):
         np.testing.assert_array_equal(dense(adata.X), X)
         assert (list(adata.obs_names), list(adata.var_names)) == (SAMPLES, GENES)
         assert name in BARE or adata.obs["arm"].tolist() == ARMS
 
 
-def test_a_deseq_data_set_is_read_and_its_design_is_named(r, r_with, saved, in_r):
+def test_a_deseq_data_set_is_read_and_its_design_is_named(run, r_with, saved, in_r):
     r_with("DESeq2")
     path = saved("DESeq2::estimateSizeFactors(DESeq2::DESeqDataSetFromMatrix(m + 1L, sheet, ~arm))")
     with pytest.warns(UserWarning, match="DESeqDataSet and its slots design"):
         adata = ec.read(path)
-    assert adata.obs["sizeFactor"].tolist() == list(r("x$sizeFactor"))
+    assert adata.obs["sizeFactor"].tolist() == list(run("x$sizeFactor"))
     in_r(adata)
-    assert r("identical(DESeq2::counts(DESeq2::DESeqDataSet(y, ~arm)), m + 1L)")[0]
+    assert run("identical(DESeq2::counts(DESeq2::DESeqDataSet(y, ~arm)), m + 1L)")[0]
 
 
-def test_limmas_weights_and_design_and_edgers_dispersions_arrive(r, saved):
+def test_limmas_weights_and_design_and_edgers_dispersions_arrive(run, saved):
     adata = ec.read(saved("limma::voom(edgeR::DGEList(m), model.matrix(~arm))"))
-    np.testing.assert_array_equal(adata.layers["weights"].ravel(), r("as.vector(x$weights)"))
+    np.testing.assert_array_equal(adata.layers["weights"].ravel(), run("as.vector(x$weights)"))
     assert adata.obsm["design"]["armb"].tolist() == [0, 1, 1, 0]
     adata = ec.read(saved("edgeR::estimateDisp(edgeR::DGEList(m), model.matrix(~arm))"))
-    assert adata.var["tagwise.dispersion"].tolist() == list(r("x$tagwise.dispersion"))
+    assert adata.var["tagwise.dispersion"].tolist() == list(run("x$tagwise.dispersion"))
 
 
-def test_reduced_dimensions_go_both_ways_and_another_assay_can_be_x(r, saved, in_r):
+def test_reduced_dimensions_go_both_ways_and_another_assay_can_be_x(run, saved, in_r):
     adata = ec.read(saved(SCE), assay="logcounts")
     np.testing.assert_allclose(adata.X, np.log1p(X))
     assert adata.obsm["PCA"].tolist() == [[0.5, 2.5], [1, 3], [1.5, 3.5], [2, 4]]
     in_r(adata[[3, 0]])
-    assert r("identical(SingleCellExperiment::reducedDim(y), SingleCellExperiment::reducedDim(x[, c(4, 1)]))")[0]
+    assert run("identical(SingleCellExperiment::reducedDim(y), SingleCellExperiment::reducedDim(x[, c(4, 1)]))")[0]
 
 
 @pytest.mark.parametrize("name", ["SummarizedExperiment", "ranged", "exons"])
-def test_a_summarized_experiment_is_written_as_it_came_and_follows_subsetting(r, saved, in_r, name):
+def test_a_summarized_experiment_is_written_as_it_came_and_follows_subsetting(run, saved, in_r, name):
     in_r(ec.read(saved(WITH_ARMS[name]))[[2, 0], [3, 0, 1]])
     for part in ("assay", "colData", "rowData", "rowRanges"):
-        assert r(f"identical(SummarizedExperiment::{part}(y), SummarizedExperiment::{part}(x[c(4, 1, 2), c(3, 1)]))")[0]
+        assert run(f"identical(SummarizedExperiment::{part}(y), SummarizedExperiment::{part}(x[c(4, 1, 2), c(3, 1)]))")[0]
 
 
-def test_counts_arrive_as_counts_and_nothing_else_does(r, in_r):
+def test_counts_arrive_as_counts_and_nothing_else_does(run, in_r):
     adata = ec.datasets.simulate(12, 60, counts=True)
     back = ec.read(in_r(adata, r_class="SummarizedExperiment"))
-    assert list(r("SummarizedExperiment::assayNames(y)")) == ["counts"]
+    assert list(run("SummarizedExperiment::assayNames(y)")) == ["counts"]
     ec.pp.recipe(back, "counts")
     in_r(back)
-    assert "counts" not in list(r("SummarizedExperiment::assayNames(y)")) or "counts" in back.layers
+    assert "counts" not in list(run("SummarizedExperiment::assayNames(y)"))
     back.layers["counts"] = adata[:, back.var_names].X.copy()
     again = ec.read(in_r(back))
-    assert list(r("SummarizedExperiment::assayNames(y)")) == ["counts", "X"]
+    assert list(run("SummarizedExperiment::assayNames(y)")) == ["counts", "X"]
     np.testing.assert_array_equal(again.X, back.X)
 
 
@@ -201,12 +200,12 @@ def test_obs_takes_an_rds(saved, tmp_path, sheet):
     assert (obs["arm"].tolist(), obs["age"].mean()) == (ARMS, pytest.approx(151 / 3))
 
 
-def test_multtests_golub_opens_with_its_classes_and_probes(r, r_with):
+def test_multtests_golub_opens_with_its_classes_and_probes(run, r_with):
     r_with("multtest")
-    adata = ec.read(r("data(golub, package = 'multtest'); system.file('data/golub.RData', package = 'multtest')")[0])
-    np.testing.assert_array_equal(adata.X.ravel(), r("as.vector(golub)"))
-    assert adata.obs["golub.cl"].tolist() == list(r("golub.cl"))
-    assert list(adata.var_names) == list(r("golub.gnames[, 3]"))
+    adata = ec.read(run("data(golub, package = 'multtest'); system.file('data/golub.RData', package = 'multtest')")[0])
+    np.testing.assert_array_equal(adata.X.ravel(), run("as.vector(golub)"))
+    assert adata.obs["golub.cl"].tolist() == list(run("golub.cl"))
+    assert list(adata.var_names) == list(run("golub.gnames[, 3]"))
 
 
 PUBLIC = {
@@ -231,13 +230,13 @@ PUBLIC = {
 
 
 @pytest.mark.parametrize("file", PUBLIC)
-def test_public_files_open_with_rs_values(r, public_data, file):
+def test_public_files_open_with_rs_values(run, public_data, file):
     adata = ec.read(public_data / file)
-    r(f"load('{public_data / file}'); x <- {PUBLIC[file]}")
-    np.testing.assert_array_equal(adata.X.ravel(), np.asarray(r("as.double(x)")))
-    assert (list(adata.var_names), list(adata.obs_names)) == (list(r("rownames(x)")), list(r("colnames(x)")))
+    run(f"load('{public_data / file}'); x <- {PUBLIC[file]}")
+    np.testing.assert_array_equal(adata.X.ravel(), np.asarray(run("as.double(x)")))
+    assert (list(adata.var_names), list(adata.obs_names)) == (list(run("rownames(x)")), list(run("colnames(x)")))
     if (cohort := Path(file).stem) in ("expos", "vdxs", "nkis"):
-        ages = r(f"as.double(demo.{cohort}[colnames(x), 'age'])")
+        ages = run(f"as.double(demo.{cohort}[colnames(x), 'age'])")
         np.testing.assert_array_equal(adata.obs["age"].astype(float), np.asarray(ages))
         assert adata.var["probe"].tolist() == list(adata.var_names)
 
@@ -277,15 +276,15 @@ def test_a_removed_sample_leaves_no_trace_in_rs_slots(saved, tmp_path, code, kin
     assert any(time in whole for time in times)
     rest = written(adata[adata.obs_names != "bob"].copy())
     assert [trace for trace in traces + times if trace in rest] == []
-    assert b"A study" in rest
-    assert b"v2" in rest
+    # Inside a SummarizedExperiment the MIAME is one object, and goes as a whole.
+    assert code != NOTED or (b"A study" in rest and b"v2" in rest)
 
 
-def test_the_converter_keeps_na_out_of_integers_and_logicals(r):
+def test_the_converter_keeps_na_out_of_integers_and_logicals(run):
     with ec.r.converter.context():
-        frame = r("data.frame(age = c(50L, NA, 60L), ill = c(TRUE, NA, FALSE), n = 1:3, ok = TRUE, arm = arm[1:3])")
-        vector, flags, matrix = r("c(50L, NA, 60L)"), r("c(NA, TRUE)"), r("matrix(c(1L, NA, 3L, 4L), 2)")
-        nested, dge = r("list(a = c(NA, 1L))"), r("edgeR::DGEList(m)")
+        frame = run("data.frame(age = c(50L, NA, 60L), ill = c(TRUE, NA, FALSE), n = 1:3, ok = TRUE, arm = arm[1:3])")
+        vector, flags, matrix = run("c(50L, NA, 60L)"), run("c(NA, TRUE)"), run("matrix(c(1L, NA, 3L, 4L), 2)")
+        nested, dge = run("list(a = c(NA, 1L))"), run("edgeR::DGEList(m)")
     assert (frame["age"].mean(), frame["ill"].isna().tolist()) == (55, [False, True, False])
     assert [frame[name].dtype.name for name in ("n", "ok", "arm")] == ["int32", "bool", "category"]
     np.testing.assert_array_equal(vector, [50, np.nan, 60])
