@@ -1,7 +1,7 @@
 """R's plain objects: a matrix or data frame of values, and the tables and labels that were saved beside it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +29,7 @@ _OF_GENES = re.compile(
 )
 _MAX_NUMERIC_ANNOTATIONS = 50
 _MAX_TITLES = 200
+_CHANCE_MATCHES = 0.1
 
 
 @dataclass(eq=False)
@@ -92,7 +93,8 @@ class Table:
         """The names of the rows, unless R only numbers them."""
         if self.frame is not None:
             return own_row_names(self.frame)
-        return matrix_names(self.value)[0] or self.value.attr("names") or None
+        names = matrix_names(self.value)[0] or self.value.attr("names")
+        return None if _only_number(names) else list(map(str, names))
 
     @cached_property
     def described(self) -> pd.DataFrame:
@@ -218,6 +220,11 @@ def _names_column(table: pd.DataFrame) -> str | None:
     return next(iter([title for title in titled if title in words] or titled or words), None)
 
 
+def _only_number(names: Iterable[str]) -> bool:
+    """Tell R's default names, such as V1, V2, V3, which say no more than the order."""
+    return all(name in (f"{place}", f"V{place}", f"X{place}") for place, name in enumerate(names, 1))
+
+
 def _is_named(axis: pd.DataFrame) -> bool:
     return not isinstance(axis.index, pd.RangeIndex)
 
@@ -226,12 +233,16 @@ def _fits(other: Table, axes: Sequence[pd.DataFrame]) -> list[tuple[int, np.ndar
     """Find the axis that a table describes, and its row for each place there. Names come before order."""
     if other.shape[0] < min(map(len, axes)) / 2:
         return []
-    keys = [other.described.index] if other.own_names else []
-    for _, column in other.described.items():
-        if column.dtype.kind in "Oi" and column.is_unique and list(column) != list(range(1, len(column) + 1)):
-            keys.append(_as_text(column))
+    own = [other.described.index] if other.own_names else []
+    columns = [_as_text(column) for _, column in other.described.items() if column.is_unique]
+    named = [_is_named(axis) and not _only_number(axis.index) for axis in axes]
+    # Names that only number the places would match any column of running numbers.
     matches = [
-        (place, _rows_by_name(key, axis.index)) for place, axis in enumerate(axes) if _is_named(axis) for key in keys
+        (place, _rows_by_name(key, axis.index))
+        for place, axis in enumerate(axes)
+        if _is_named(axis)
+        for key in own + [names for names in columns if not _only_number(names) and (named[place] or _permutes(names))]
+        if named[place] or len(key) == len(axis)
     ]
     place, rows = max(matches, key=lambda match: (match[1] >= 0).mean(), default=(0, np.array([-1])))
     if (rows >= 0).mean() > 0.5:
@@ -241,12 +252,17 @@ def _fits(other: Table, axes: Sequence[pd.DataFrame]) -> list[tuple[int, np.ndar
         return []
     if len(places) > 1:
         why = "it has no names to show whether it belongs to the rows or the columns"
-    elif _is_named(axes[places[0]]) and (other.own_names or (rows >= 0).any()):
+    elif named[places[0]] and (other.own_names or (place in places and (rows >= 0).mean() > _CHANCE_MATCHES)):
         why = f"its names do not match {listed(axes[places[0]].index, 3)}"
     else:
         return [(places[0], np.arange(other.shape[0]))]
     logger.warning("read: %r is left out: %s.", other.label, why)
     return []
+
+
+def _permutes(names: pd.Index) -> bool:
+    """Tell V2, V1, V3, which can only be names, from 2, 1, 3, which may be ranks."""
+    return bool(names.str.fullmatch(r"[VX]\d+").all())
 
 
 def _rows_by_name(key: pd.Index, names: pd.Index) -> np.ndarray:
