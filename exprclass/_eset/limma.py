@@ -1,4 +1,4 @@
-"""The lists of limma and edgeR. They are read as the SummarizedExperiment that holds the same."""
+"""The lists of limma, edgeR and tximport. They are read as the SummarizedExperiment that holds the same."""
 
 import pandas as pd
 from anndata import AnnData
@@ -16,13 +16,19 @@ LIMMA_CLASSES = tuple(_MAIN)
 
 def is_limma(value: RValue) -> bool:
     """Tell whether this is a DGEList, an EList or one of their kin."""
-    return value.kind == "list" and any(_MAIN.get(name) in value.entries() for name in value.attr("class"))
+    return value.kind == "list" and _main(value) in set(value.entries()) - {None}
+
+
+def _main(value: RValue) -> str | None:
+    """Name the element with the values. tximport's list has no class."""
+    names = [_MAIN[name] for name in value.attr("class") if name in _MAIN]
+    return names[0] if names else "counts" if "countsFromAbundance" in value.attr("names") else None
 
 
 def limma_to_anndata(value: RValue, assay: str | None) -> AnnData:
     """Convert. Matrices like the values become layers, vectors by gene columns of ``var``, and the design ``obsm``."""
     parts = value.entries()
-    usual = next(_MAIN[name] for name in value.attr("class") if name in _MAIN)
+    usual = _main(value) or ""
     if (shape := matrix_shape(parts[usual])) is None:
         raise ValueError(f"Its element {usual!r} is no matrix. Apply as.matrix() to it in R.")
     n_genes, n_samples = shape

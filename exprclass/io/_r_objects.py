@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from anndata import AnnData
 
+from .._core.logging import logger
 from .._core.messages import listed
 from .._eset.containers import container_to_anndata, is_container
 from .._eset.frames import as_frame
@@ -24,7 +25,15 @@ def objects_to_anndata(
 ) -> AnnData:
     """Convert the one object that holds expression data, or the one called `name`."""
     objects = dict(flattened(objects))
-    tables = {label: table for label, value in objects.items() if (table := Table.of(label, value))}
+    tables = {}
+    for label, value in objects.items():
+        try:
+            if (table := Table.of(label, value)) and table.shape:
+                tables[label] = table
+        except ValueError as error:
+            if name == label or len(objects) == 1:
+                raise
+            logger.warning("read: %r is passed over. %s", label, error)
     label = _choose(objects, tables, name)
     if is_container(objects[label]):
         if annotations or samples == "rows":
@@ -83,6 +92,8 @@ def _candidates(objects: Mapping[str, RValue], tables: Mapping[str, Table]) -> l
 def _is_rival(table: Table, largest: Table) -> bool:
     if not table.is_mostly_numbers or (_parent(table.label) == _parent(largest.label) and table.can_annotate(largest)):
         return False
+    if table.own_names is not None and table.own_names == table.titles:
+        return False  # distances or correlations
     return table.n_values > largest.n_values / 100 or bool(set(table.shape) & set(largest.shape))
 
 

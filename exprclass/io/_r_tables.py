@@ -132,8 +132,10 @@ class Table:
             return True
         if len(self.numeric) > _MAX_NUMERIC_ANNOTATIONS or self.shape == values.shape:
             return False
-        mixed = len(self.numeric) < self.shape[1] and values.frame is None
-        return mixed or self.subject() is not None or self.shape[0] == min(values.shape) < max(values.shape) / 2
+        if set(self.titles or ()) & set(values.titles or ()):
+            return False
+        beside_matrix = self.frame is not None and values.frame is None
+        return beside_matrix or self.subject() is not None or self.shape[0] == min(values.shape) < max(values.shape) / 2
 
 
 def table_to_anndata(
@@ -231,7 +233,9 @@ def _is_named(axis: pd.DataFrame) -> bool:
 
 def _fits(other: Table, axes: Sequence[pd.DataFrame]) -> list[tuple[int, np.ndarray]]:
     """Find the axis that a table describes, and its row for each place there. Names come before order."""
-    if other.shape[0] < min(map(len, axes)) / 2:
+    lengths = list(map(len, axes))
+    could_be_named = other.own_names or other.shape[1] > 1
+    if other.shape[0] not in lengths and (not could_be_named or other.shape[0] < min(lengths) / 2):
         return []
     own = [other.described.index] if other.own_names else []
     columns = [_as_text(column) for _, column in other.described.items() if column.is_unique]

@@ -53,6 +53,7 @@ BARE = {
     "frame": "as.data.frame(m)",
     "tibble": "tibble::as_tibble(m, rownames = 'gene_id')",
     "frame with a length": "data.frame(Geneid = rownames(m), Length = 101:105, m, row.names = NULL)",
+    "tximport": "list(abundance = m / 2, counts = m, length = m + 100, countsFromAbundance = 'no')",
     "dgCMatrix": "Matrix::Matrix(m, sparse = TRUE)",
     "dgTMatrix": "methods::as(Matrix::Matrix(m, sparse = TRUE), 'TsparseMatrix')",
     "dgRMatrix": "methods::as(Matrix::Matrix(m, sparse = TRUE), 'RsparseMatrix')",
@@ -134,7 +135,9 @@ def test_reduced_dimensions_go_both_ways_and_another_assay_can_be_x(run, saved, 
 def test_a_summarized_experiment_is_written_as_it_came_and_follows_subsetting(run, saved, in_r, name):
     in_r(ec.read(saved(WITH_ARMS[name]))[[2, 0], [3, 0, 1]])
     for part in ("assay", "colData", "rowData", "rowRanges"):
-        assert run(f"identical(SummarizedExperiment::{part}(y), SummarizedExperiment::{part}(x[c(4, 1, 2), c(3, 1)]))")[0]
+        assert run(f"identical(SummarizedExperiment::{part}(y), SummarizedExperiment::{part}(x[c(4, 1, 2), c(3, 1)]))")[
+            0
+        ]
 
 
 def test_counts_arrive_as_counts_and_nothing_else_does(run, in_r):
