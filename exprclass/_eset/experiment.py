@@ -21,10 +21,6 @@ NOTE, _PYTHON_TYPES, _ALIGNED = "exprclass", ".python_types", ".aligned"
 _ALIGNED_SLOTS = ("obsm", "obsp", "varm", "varp")
 
 
-class UnknownAssayError(KeyError):
-    """The object has no assay of the name that was asked for."""
-
-
 @dataclass
 class Experiment:
     """The parts of either R class. ``notes`` is ``notes()`` or ``metadata()``."""
@@ -102,7 +98,7 @@ def assemble(parts: Experiment, assay: str | None, usual: str | None = None) -> 
     python_types = load_json(entries.pop(_PYTHON_TYPES).data[0]) if _PYTHON_TYPES in entries else {}
     r_types: Record = {}
     if assay is not None and assay not in parts.assays:
-        raise UnknownAssayError(f"There is no assay {assay!r}. {suggestion(assay, parts.assays)}")
+        raise KeyError(f"There is no assay {assay!r}. {suggestion(assay, parts.assays)}")
     main = next(name for name in (assay, python_types.get("main"), usual, *parts.assays) if name in parts.assays)
     others = [(name, value) for name, value in parts.assays.items() if name != main]
     try:

@@ -1,6 +1,6 @@
 """Find the expression data among R's objects."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from anndata import AnnData
 
@@ -10,6 +10,7 @@ from .._eset.containers import container_to_anndata, is_container
 from .._eset.frames import as_frame
 from .._eset.rvalue import RValue
 from ._r_tables import Table, table_to_anndata
+from ._strays import Claims
 
 _MAX_LEVELS = 3
 
@@ -20,11 +21,10 @@ def objects_to_anndata(
     *,
     assay: str | None = None,
     samples: str | None = None,
-    annotations: Sequence[str] = (),
-    known: Collection[str] = (),
+    claims: Claims | None = None,
 ) -> AnnData:
     """Convert the one object that holds expression data, or the one called `name`."""
-    objects = dict(flattened(objects))
+    objects, claims = dict(flattened(objects)), claims or Claims()
     tables = {}
     for label, value in objects.items():
         try:
@@ -36,13 +36,13 @@ def objects_to_anndata(
             logger.warning("read: %r is passed over. %s", label, error)
     label = _choose(objects, tables, name)
     if is_container(objects[label]):
-        if annotations or samples == "rows":
-            raise ValueError(f"samples= and annotations= do not apply to a {_class(objects[label])}. Leave them out.")
+        if claims.annotations or claims.values or samples == "rows":
+            raise ValueError(f"A {_class(objects[label])} needs no samples=, annotations= or values=. Leave them out.")
         return container_to_anndata(objects[label], assay)
     if assay is not None:
         raise ValueError(f"A {_class(objects[label])} has no assays. Leave out assay=.")
     beside = [table for other, table in tables.items() if other != label and _parent(other) == _parent(label)]
-    return table_to_anndata(tables[label], beside, samples, annotations, known)
+    return table_to_anndata(tables[label], beside, samples, claims)
 
 
 def flattened(objects: Mapping[str, RValue], level: int = 0) -> Iterator[tuple[str, RValue]]:

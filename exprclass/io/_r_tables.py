@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
 
 from .._core.logging import logger
-from .._core.messages import listed, suggestion
+from .._core.messages import listed
 from .._eset.assays import assay_from_r, matrix_names, matrix_shape
 from .._eset.containers import is_container
 from .._eset.frames import as_frame, frame_from_r, own_row_names, row_count, row_names
@@ -18,6 +19,7 @@ from .._eset.rvalue import DTYPES, RValue, character
 from .._eset.vectors import vector_from_r
 from ._annotations import assemble
 from ._orientation import find_samples, heads_names, is_annotation, squeezed
+from ._strays import Claims, set_aside
 
 # Words in the name of an object or of its columns that tell what its rows are.
 _OF_SAMPLES = re.compile(
@@ -72,10 +74,7 @@ class Table:
         return [
             place
             for place, (title, column) in enumerate(zip(self.titles or (), self.frame.data, strict=True))
-            if column.kind in ("integer", "double")
-            and not {"dim", "levels"} & set(column.attrs)
-            and column.attr("class") in ([], ["AsIs"])
-            and not (is_annotation(title) or heads_names(title))
+            if _are_numbers(column) and not (is_annotation(title) or heads_names(title))
         ]
 
     @property
@@ -138,11 +137,12 @@ class Table:
         return beside_matrix or self.subject() is not None or self.shape[0] == min(values.shape) < max(values.shape) / 2
 
 
-def table_to_anndata(
-    table: Table, beside: Sequence[Table], samples: str | None, annotations: Sequence[str], known: Collection[str]
-) -> AnnData:
-    """Convert the values, either way round. `known` are the sample sheet's cells, which may show the samples."""
-    x, corner, by_row, by_column = _split(table, annotations)
+def table_to_anndata(table: Table, beside: Sequence[Table], samples: str | None, claims: Claims) -> AnnData:
+    """Convert the values, either way round."""
+    source = table.label or "the table"
+    if claims.annotations or claims.values:
+        claims.check(source, [*(table.titles or ()), *(table.own_names or ()), *_cells(table)])
+    x, corner, by_row, by_column = _split(table, claims)
     axes = [by_row, by_column]
     fitting = [
         (other, axis, rows)
@@ -150,13 +150,31 @@ def table_to_anndata(
         if other.shape[0] > 1 and other.can_annotate(table)
         for axis, rows in _fits(other, axes)
     ]
-    samples = samples or _find_samples(table, corner, axes, fitting, known)
+    samples = samples or _find_samples(table, corner, axes, fitting, claims.known)
     for other, axis, rows in fitting:
         axes[axis] = _joined(axes[axis], other, rows)
     by_row, by_column = (_numbered(axis) for axis in axes)
-    if samples == "rows":
-        return assemble(np.ascontiguousarray(x.T) if isinstance(x, np.ndarray) else x.T.tocsr(), by_row, by_column)
-    return assemble(x, by_column, by_row)
+    obs, var = (by_row, by_column) if samples == "rows" else (by_column, by_row)
+    if not obs.index.is_unique:
+        logger.warning("read: the samples' names repeat, so they are numbered, and kept as they were in obs['name'].")
+        obs = obs.assign(name=pd.Categorical(obs.index)).set_axis(make_index_unique(obs.index))
+    if not isinstance(x, np.ndarray):
+        return assemble(x.T.tocsr() if samples == "rows" else x, obs, var)
+    adata = assemble(np.ascontiguousarray(x.T) if samples == "rows" else x, obs, var)
+    return set_aside(adata, source, claims, genes_in_columns=samples == "rows")
+
+
+def _cells(table: Table) -> list[str]:
+    """Give the text of a data frame, in which its rows may be named."""
+    columns = table.frame.data if table.frame else ()
+    return [
+        cell for column in columns for cell in (column.data if column.kind == "character" else column.attr("levels"))
+    ]
+
+
+def _are_numbers(column: RValue) -> bool:
+    plain = "dim" not in column.attrs and column.attr("class") in ([], ["AsIs"])
+    return plain and column.kind in ("integer", "double")
 
 
 def _subject(texts: Sequence[str]) -> str | None:
@@ -165,11 +183,9 @@ def _subject(texts: Sequence[str]) -> str | None:
     return None if of_samples == of_genes else "samples" if of_samples > of_genes else "genes"
 
 
-def _split(table: Table, annotations: Sequence[str]) -> tuple[np.ndarray, str, pd.DataFrame, pd.DataFrame]:
+def _split(table: Table, claims: Claims) -> tuple[np.ndarray, str, pd.DataFrame, pd.DataFrame]:
     """Give the values as columns x rows, the title above the names, and the annotations of rows and of columns."""
-    titles = table.titles or []
-    if unknown := [title for title in annotations if title not in titles or table.frame is None]:
-        raise ValueError(f"It has no data frame with a column {listed(unknown)}. {suggestion(unknown[0], titles)}")
+    titles, annotations = table.titles or [], claims.annotations
     if table.frame is None:
         x, _ = assay_from_r(RValue(table.value.kind, table.value.data, _matrix_attrs(table.value)), {}, "the matrix")
         by_row, by_column = (
@@ -177,7 +193,10 @@ def _split(table: Table, annotations: Sequence[str]) -> tuple[np.ndarray, str, p
             for names, length in zip(matrix_names(table.value), table.shape, strict=True)
         )
         return x, "", by_row, by_column
-    measured = [place for place in table.numeric if titles[place] not in annotations]
+    claimed = {
+        place for place, title in enumerate(titles) if title in claims.values and _are_numbers(table.frame.data[place])
+    }
+    measured = sorted(place for place in {*table.numeric, *claimed} if titles[place] not in annotations)
     others = sorted(set(range(len(titles))) - set(measured))
     if not measured:
         raise ValueError("No column of expression values is left. If this is a sample table, pass it as obs=.")
@@ -185,7 +204,7 @@ def _split(table: Table, annotations: Sequence[str]) -> tuple[np.ndarray, str, p
     if between := [title for title in between if title not in annotations]:
         raise ValueError(
             f"Its columns {listed(between)} are no expression values, and stand between columns of numbers. If this "
-            "is a sample table, pass it as obs=. Otherwise list in annotations= all columns that are no values."
+            "is a sample table, pass it as obs=. Otherwise list them in annotations=, or in values= if they are genes."
         )
     x = np.stack([vector_from_r(table.frame.data[place]) for place in measured])
     by_row, corner = table.columns(others), ""

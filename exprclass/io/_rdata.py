@@ -14,12 +14,12 @@ from isal import igzip, isal_zlib
 
 from .._core.logging import logger
 from .._eset.containers import anndata_to_container, is_container, usual_class
-from .._eset.experiment import UnknownAssayError
 from .._eset.rvalue import NotCarriedError, RValue
 from .._eset.serialize import serialize
 from .._eset.unserialize import unserialize, unserialize_workspace
 from ._r_objects import flattened, objects_to_anndata
 from ._r_tables import Table
+from ._strays import Claims
 
 # R's extensions do not tell how a file is compressed.
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
@@ -33,12 +33,13 @@ def read_rdata(
     assay: str | None = None,
     samples: str | None = None,
     annotations: Sequence[str] = (),
+    values: Sequence[str] = (),
     known: Collection[str] = (),
 ) -> AnnData:
     """Read the expression data in an .rds, .rda or .RData file; ``name`` chooses among several."""
     with _naming(path):
         return objects_to_anndata(
-            _objects(path, name), name, assay=assay, samples=samples, annotations=annotations, known=known
+            _objects(path, name), name, assay=assay, samples=samples, claims=Claims(annotations, values, known)
         )
 
 
@@ -59,11 +60,12 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {error}") from error
-    except UnknownAssayError:
-        raise
     except NotCarriedError as error:
         raise ValueError(f"Cannot read {path}: {error}. Apply as.matrix() to it in R.") from error
     except (AttributeError, LookupError, TypeError) as error:
+        # A KeyError with a sentence for its message tells the user of a wrong assay or column.
+        if isinstance(error, KeyError) and ". " in str(error):
+            raise
         raise ValueError(f"Cannot read {path}. Its object is damaged ({error!r}).") from error
 
 

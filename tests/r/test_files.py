@@ -42,7 +42,7 @@ WITH_ARMS = {
     "with labels": "list(x = m, arm = arm)",
     "transposed, with labels": "list(x = t(m), arm = arm)",
     "with a table in another order": "list(counts = m, info = sheet[4:1, ])",
-    "with a table of more samples": "list(m, data.frame(id = c('eve', rev(colnames(m))), arm = c('c', 'a', 'b', 'b', 'a')))",
+    "with a table of more samples": "list(m, data.frame(id = c(colnames(m)[4:1], 'eve'), arm = arm[c(4:1, 1)]))",
     "with a DataFrame": "list(counts = m, info = S4Vectors::DataFrame(sheet))",
     "with named labels": "list(m = m, arm = setNames(arm, colnames(m))[c(2, 1, 4, 3)])",
     "frame of samples": "data.frame(arm, t(m))",
@@ -192,6 +192,22 @@ def test_what_is_ambiguous_is_asked_and_the_advice_works(saved):
     assert list(ec.read(path, name="test").obs) == []
 
 
+def test_statistics_and_outcomes_become_no_samples_or_genes(saved):
+    adata = ec.read(saved("data.frame(m, baseMean = rowMeans(m), padj = 1:5 / 10)"))
+    assert (list(adata.obs_names), list(adata.var)) == (SAMPLES, ["baseMean", "padj"])
+    adata = ec.read(saved("rbind(m, OS.time = c(120, 45, 800, 33))"))
+    assert (list(adata.var_names), list(adata.obs)) == (GENES, ["OS.time"])
+    with pytest.raises(KeyError, match="Did you mean 'ann'"):
+        ec.read(saved("m"), annotations="Ann")
+
+
+def test_default_names_match_by_order_and_not_a_column_of_ranks(saved):
+    adata = ec.read(
+        saved("list(x = `dimnames<-`(m, list(1:5, 1:4)), samples = data.frame(rank = c(2L, 1L, 4L, 3L), arm))")
+    )
+    assert adata.obs["arm"].tolist() == ARMS
+
+
 def test_a_table_of_other_samples_is_not_attached_by_order(saved):
     assert list(ec.read(saved("list(m = m, other = `rownames<-`(sheet, c('ann', 'x', 'y', 'z')))")).obs) == []
 
@@ -251,12 +267,12 @@ def test_tables_without_expression_are_refused(public_data, file):
 
 
 NOTED = """local({
-  eset <- Biobase::ExpressionSet(m, Biobase::AnnotatedDataFrame(na.omit(rbind(sheet[-2, ], bob = list("b", 7L), eve = NA))[colnames(m), ]))
+  eset <- Biobase::ExpressionSet(m, Biobase::AnnotatedDataFrame(structure(sheet, doubtful = "bob")))
   eset$site <- factor(c("north", "Zermatt", "north", "south")); attr(eset$site, "label") <- "Site"
   eset$dose <- structure(1:4, imputed = c(bob = 2L))
   Biobase::experimentData(eset) <- Biobase::MIAME(
     title = "A study", samples = list(ann = "fine", bob = "relapsed"),
-    other = list(times = c(1, 987.625, 3, 4), remark = "Array of bob.CEL was scanned twice", lab = list(bob = 1), kit = "v2")
+    other = list(times = c(1, 987.625, 3, 4), remark = "bob.CEL was scanned twice", lab = list(bob = 1), kit = "v2")
   )
   Biobase::protocolData(eset)$scanned <- c("Monday", "Whitsun", "Monday", "Friday")
   eset
