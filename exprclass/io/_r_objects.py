@@ -9,7 +9,8 @@ from .._core.messages import listed
 from .._eset.containers import container_to_anndata, is_container
 from .._eset.frames import as_frame
 from .._eset.rvalue import RValue
-from ._r_tables import Table, table_to_anndata
+from ._r_tables import Table
+from ._r_values import table_to_anndata
 from ._strays import Claims
 
 _MAX_LEVELS = 3

@@ -29,10 +29,10 @@ def session(package: str | None = None) -> Iterator[Any]:
     with rlock:
         if package and not bridge["has_package"](package)[0]:
             install = f'if (!require("BiocManager")) install.packages("BiocManager"); BiocManager::install("{package}")'
-            debian = f"\nor, for Debian's or Ubuntu's R:\n    sudo apt-get install r-bioc-{package.lower()}"
+            if shutil.which("apt-get"):
+                install += f"\nor, for Debian's or Ubuntu's R:\n    sudo apt-get install r-bioc-{package.lower()}"
             raise ImportError(
                 f"R cannot load the Bioconductor package {package}. Install it by running this in R:\n    {install}"
-                + debian * bool(shutil.which("apt-get"))
             )
         yield bridge
 
@@ -72,7 +72,7 @@ def _diagnosis(error: str | None) -> str:
     """Say what to do. Without an `error` from rpy2, it is not installed."""
     version = r_version()
     requirements = rpy2_requirements(version)
-    without = "Without R, ec.read and ec.write still handle ExpressionSets in .rds and .RData files."
+    without = "Without R, ec.read and ec.write still handle .rds and .RData files."
     if not requirements:
         place = f"in R_HOME ({os.environ['R_HOME']}; mend or unset it)" if os.environ.get("R_HOME") else "on the PATH"
         found = f"R {_dotted(version)} is too old" if version else f"there is none {place}"

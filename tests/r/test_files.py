@@ -262,7 +262,7 @@ def test_public_files_open_with_rs_values(run, public_data, file):
 
 @pytest.mark.parametrize("file", ["nki.RData", "sig.gene70.rda"])
 def test_tables_without_expression_are_refused(public_data, file):
-    with pytest.raises(ValueError, match="obs="):
+    with pytest.raises(ValueError, match=r"obs=|no expression values"):
         ec.read(public_data / "studies" / file)
 
 
