@@ -180,7 +180,7 @@ class RidgeCox(StackedClassifier):
         if len(self.markers_):
             values = x.take(columns=self.markers_).dense(copies=3)
             # Summed row by row, so that a patient's score does not depend on who else is scored.
-            scores += (np.ascontiguousarray(winsorized(values, self.mean_, self.sd_)) * self.weights_).sum(axis=1)
+            scores += (winsorized(values, self.mean_, self.sd_) * self.weights_).sum(axis=1)
             scores[np.isnan(values).all(axis=1)] = np.nan
         if len(self.covariate_weights_):
             if covariates is None:
