@@ -1,6 +1,7 @@
 """A risk score from censored survival, validated."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._core.clinical.survival import concordance
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
+from .._core.spacing import evenly
 from .._store import clinical
 from .._store.calls import calls_columns
 from .._store.docs import documented
@@ -25,6 +27,9 @@ from ._shared.guarded import Guarded, NPerms, Options, guarded, share_seed
 from ._shared.risk_results import risk_lines, tied_follow_up, with_follow_up
 from ._shared.terms import as_names
 from ._shared.training import archive_of, check_folds, results_of, tuning_lines
+
+_TIMES_SEEN = 16
+"""No gene of a genome rises or falls along so many times by chance."""
 
 
 @documented
@@ -135,6 +140,7 @@ def risk_score(
         values = expression(
             adata, layer=layer, mask_obs=rows, mask_var=mask_var, recipe=recipe, needs="logs", train=training, run=run
         )
+        values = values if fixed_genes else _without_times(run, values, times[rows])
     data = Labelled(
         **vars(values), labels=labels[rows], groups=groups, dtype=pd.CategoricalDtype(groups), train=training[rows]
     )
@@ -168,6 +174,21 @@ def risk_score(
 def _without_genes(adata: AnnData, rows: np.ndarray) -> Expression:
     x = Matrix(np.empty((rows.sum(), 0)), adata.obs_names[rows], adata.var_names)
     return Expression(x, rows, Recipe(), None, [], Scale("logs", level_set=True), x)
+
+
+def _without_times(run: Run, data: Expression, times: np.ndarray) -> Expression:
+    """Leave out the time itself, if it stands among the genes under any name and in any unit."""
+    distinct, first = np.unique(times, return_index=True)
+    first = first[~np.isnan(distinct)]
+    if len(first) < _TIMES_SEEN:
+        return data
+    seen = np.isin(np.arange(len(times)), first[evenly(len(first), _TIMES_SEEN)])
+    steps = np.diff(data.x.take(seen).dense()[np.argsort(times[seen])], axis=0)
+    is_time = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+    if not is_time.any() or is_time.all():
+        return data
+    run.remarks.append(f"Left out, as the time that stands among the genes: {listed(data.x.genes[is_time])}.")
+    return replace(data, x=data.x.take(columns=~is_time))
 
 
 def _check_follow_up(times: np.ndarray, events: np.ndarray, time: str, event: str) -> None:

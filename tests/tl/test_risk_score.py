@@ -225,3 +225,34 @@ def test_an_object_without_genes_gets_a_clinical_model():
     options = {"covariates": ["age", "stage"], "n_genes": 0, "n_perms": "auto"}
     bare = ad.AnnData(obs=adata.obs.copy())
     np.testing.assert_allclose(risk(bare, **options)["score"], risk(adata, **options)["score"])
+
+
+def test_the_time_among_the_genes_is_left_out():
+    adata = cohort(90, genes=0)
+    expected = risk(adata[:, 1:].copy())["score"]
+    adata.X[:, 0] = np.log(adata.obs["time"])
+    result = risk(adata)
+    np.testing.assert_allclose(result["score"], expected, atol=1e-6)
+    assert "stands among the genes: 'g0'" in result.attrs["summary"]
+
+
+def test_a_new_cohort_with_follow_up_gets_its_concordance_and_its_plots():
+    adata = cohort()
+    old, new = adata[adata.obs["train"]].copy(), adata[~adata.obs["train"]].copy()
+    risk(old, n_perms="auto")
+    model = ec.get.model(old, "risk_score")
+    ec.tl.predict(new, model)
+    scored = new[new.obs["predict"].notna()].obs
+    assert len(scored) >= 49
+    assert ec.get.result(new, "predict")["concordance"] == pytest.approx(harrell(scored, scored["predict_score"]))
+    assert "log-rank p" in ec.pl.survival(new, "predict").get_title("left")
+    assert "held-out patients" in ec.pl.calibration(new, "predict").get_title("left")
+    np.testing.assert_allclose(model.predict(new.to_df())["score"], new.obs["predict_score"])
+
+
+def test_repeated_folds_and_two_default_calls_agree_with_what_is_stored():
+    adata = cohort(90)
+    result = risk(adata, cv=3, n_repeats=2, rng=None)
+    assert result["concordance"] == pytest.approx(harrell(adata.obs, adata.obs["risk_score_score"]))
+    other = risk(adata, cv=3, n_repeats=2, rng=None, n_genes=0, covariates="age", key_added="clinic")
+    assert (other["fold"] == result["fold"]).all()
