@@ -72,7 +72,7 @@ def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | N
     """Find the predictor whose training reached ``obs[name]`` among the masked samples, by name or by value."""
     found = []
     for key in result_keys(adata):
-        if "role" in adata.uns[key]["data"]:
+        if {"role", "call"} <= set(adata.uns[key]["data"]):
             result = decode(adata.uns[key])
             places = result.indexes["sample"].get_indexer(adata.obs_names)
             known = places >= 0

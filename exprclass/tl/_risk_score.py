@@ -184,7 +184,7 @@ def _without_times(run: Run, data: Expression, times: np.ndarray) -> Expression:
         return data
     seen = np.isin(np.arange(len(times)), first[evenly(len(first), _TIMES_SEEN)])
     steps = np.diff(data.x.take(seen).dense()[np.argsort(times[seen])], axis=0)
-    is_time = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+    is_time = np.abs(np.sign(steps).sum(axis=0)) == len(steps)
     if not is_time.any() or is_time.all():
         return data
     run.remarks.append(f"Left out, as the time that stands among the genes: {listed(data.x.genes[is_time])}.")

@@ -88,7 +88,23 @@ def risk_of_repeated_patients(seed, signal):
     return verdict(adata, seed)
 
 
+def genes_beside_the_clinic(seed, signal):
+    """The clinic knows something of its own. A finding is that the genes add to it."""
+    adata, rng = (
+        ec.datasets.simulate(200, 200, effect=1.5 * signal, hazard_ratio=6, rng=seed),
+        np.random.default_rng(seed),
+    )
+    adata.obs["stage"] = rng.integers(2, size=adata.n_obs)
+    adata.obs["time"] *= np.where(adata.obs["stage"], 0.5, 1)
+    for key, n_genes in (("clinic", 0), ("both", None)):
+        ec.tl.risk_score(adata, covariates="stage", n_genes=n_genes, n_perms=0, key_added=key, rng=seed, n_jobs=1)
+    ec.tl.compare(adata, ["clinic", "both"])
+    result = ec.get.result(adata, "compare")
+    return result["p_value"].item() if result["difference"].item() > 0 else 1.0
+
+
 TRAPS = [
+    ("Genes add to a clinical risk score", genes_beside_the_clinic),
     ("Risk score", risk_score),
     ("Risk score of 10 genes", short_signature),
     ("Survival by a risk score's cross-validated groups", risk_groups),

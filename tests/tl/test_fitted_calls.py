@@ -116,3 +116,11 @@ def test_the_advice_leads_to_a_p_value():
         survival(adata, "vote", mask_obs=held_out)["p_value"]
         == survival(bare(adata[held_out], "vote"), "vote")["p_value"]
     )
+
+
+def test_discovered_classes_and_columns_beside_a_risk_score_keep_their_tests():
+    adata = ec.datasets.simulate(80, effect=3, n_batches=2)
+    ec.tl.discover(adata, rng=0)
+    ec.tl.risk_score(adata, covariates="batch", n_genes=0, n_perms=0, rng=0)
+    for name in ("discover", "group", "batch"):
+        assert survival(adata, name)["p_value"].notnull().all()

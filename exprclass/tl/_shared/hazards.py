@@ -166,7 +166,7 @@ def hazard_lines(result: xr.Dataset, time: str, *, by_period: bool) -> list[str]
         return with_limits(*(result[f"hazard_ratio{period}{ending}"].values[term] for ending in LIMITS))
 
     lines, changes, split = [], changes_with_time(result), result["split_time"].item()
-    for term in np.flatnonzero(result["hazard_ratio"].notnull()):
+    for term in np.flatnonzero(result["hazard_ratio"].notnull()).tolist():
         lines.append(f"Hazard ratio, {result['comparison'].values[term]}: {ratio('', term)}")
         if changes[term] or by_period:
             tests = {"drift": "proportional_p", "early against late": "early_late_p"}
