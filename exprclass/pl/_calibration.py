@@ -20,7 +20,7 @@ from ._performance import GUIDE
 from ._style import legend, literal
 from ._survival_calibration import survival_calibration
 
-_SAMPLES_A_BIN = 15
+_SAMPLES_A_BIN = 25
 
 
 @documented
@@ -47,7 +47,7 @@ def calibration(
     role
         ``"cv"`` or ``"held_out"``. By default the held-out samples, if any has a known class.
     n_bins
-        The number of equally full bins. By default from 2 to 10, with about 15 samples or more in each.
+        The number of equally full bins. By default from 2 to 10, with about 25 samples or more in each.
 
     Returns
     -------

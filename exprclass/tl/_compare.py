@@ -38,9 +38,10 @@ def compare(
     both, with the same `rng`, so that they get the same folds.
 
     The test is paired by sample. For the AUC of held-out samples it is DeLong's. Cross-validated predictions are not
-    independent, so their variance is about doubled, by Nadeau and Bengio's correction. For a cross-validated pair that differs
-    only by the genes, `p_value` tests whether they add information, which finds far more real gains than a test of the
-    difference. That can be clear while the limits of the difference still include 0.
+    independent, so their variance is about doubled, by Nadeau and Bengio's correction.
+
+    For a cross-validated pair that differs only by the genes, `p_value` tests whether they add information, which finds
+    far more real gains than a test of the difference. That can be clear while the difference's limits still include 0.
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ TITLES = {
     "vote": "Weighted voting, 50 genes",
 }
 BINS = {"0.6 to 0.8": (0.6, 0.8), "0.8 to 0.9": (0.8, 0.9), "Above 0.9": (0.9, 1.01)}
-RARE_SHARE, FEWEST_RARE = 0.08, 5
+RARE_SHARE, FEWEST_RARE, RARE_DRAWS = 0.08, 5, 4
 
 
 def read_task(name):
@@ -111,7 +111,7 @@ def run_task(task):
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     if sizes.max() <= 1.5 * sizes.min():
         samples.append(classify(x, rng.permutation(labels), folds)[1].assign(labels="permuted"))
-    for group, size in enumerate(sizes):
+    for group, size in list(enumerate(sizes)) * RARE_DRAWS:
         if FEWEST_RARE <= (n_rare := round((len(x) - size) * RARE_SHARE / (1 - RARE_SHARE))) <= size:
             kept = labels != group
             kept[rng.choice(np.flatnonzero(labels == group), n_rare, replace=False)] = True

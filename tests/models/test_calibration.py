@@ -68,4 +68,4 @@ def test_constant_or_reversed_scores_give_the_class_shares(factor):
 def test_classes_that_never_overlap_are_not_certain():
     scores, labels = two_classes(20, 0.5, 1000)
     probability = fit_calibration(scores, labels, max_error=None, recenter=True).probabilities(scores)[0]
-    np.testing.assert_allclose(probability.max(axis=1), 1 - 0.25 / 10, atol=0.002)
+    np.testing.assert_allclose(probability.max(axis=1), 1 - 0.15 / 10, atol=0.002)

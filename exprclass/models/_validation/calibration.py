@@ -13,7 +13,7 @@ LOWEST_THRESHOLD = 0.6
 """No sample is called below this balanced probability: ``max_error`` alone would bound only the average."""
 FEWEST_SAMPLES = 20
 """With fewer samples the threshold is not estimated, but fixed at ``1 - max_error``."""
-_DOUBT = 0.25
+_DOUBT = 0.15
 """This much of one sample a class counts for the other classes, which keeps the slope finite if none overlap."""
 _SHIFT_PENALTY = 2.0
 """Holds the boundary near the midpoint of the classes' mean values, where few samples say otherwise."""
@@ -156,8 +156,9 @@ def _threshold(probability: np.ndarray, wrong: np.ndarray, inside: np.ndarray, m
     """Find the lowest probability above which the share of wrong calls, by Laplace's rule, is within ``max_error``."""
     order = np.argsort(np.where(inside, -probability, np.inf), axis=1)
     probability, wrong, inside = (np.take_along_axis(each, order, 1) for each in (probability, wrong, inside))
-    calls = np.arange(1, order.shape[1] + 1)
-    within = inside & ((wrong.cumsum(1) + 1) / (calls + 2) <= max_error)
+    calls, errors = np.arange(1, order.shape[1] + 1), wrong.cumsum(1)
+    # The lowest threshold that passes tends to be a lucky one, so the errors count half a standard error more.
+    within = inside & ((errors + np.sqrt(errors) / 2 + 1) / (calls + 2) <= max_error)
     # A threshold cannot part samples of equal probability.
     within[:, :-1] &= (probability[:, :-1] > probability[:, 1:]) | ~inside[:, 1:]
     lowest = np.where(within, probability, np.inf).min(1)
