@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .encoding import decode
+from .encoding import attributes, decode
 from .inputs import column
 from .results import result_keys
 
@@ -72,7 +72,8 @@ def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | N
     """Find the predictor whose training reached ``obs[name]`` among the masked samples, by name or by value."""
     found = []
     for key in result_keys(adata):
-        if {"role", "call"} <= set(adata.uns[key]["data"]):
+        # Discovered classes have seen no outcome.
+        if {"role", "call"} <= set(adata.uns[key]["data"]) and attributes(adata.uns[key])["function"] != "tl.discover":
             result = decode(adata.uns[key])
             places = result.indexes["sample"].get_indexer(adata.obs_names)
             known = places >= 0

@@ -105,6 +105,7 @@ def test_a_short_signature_lists_its_genes_and_their_formula():
     assert len(table) == 10
     assert set(table["gene"]) <= set(adata.var_names[:20])
     assert (table["group"] == "high").sum() >= 8
+    ec.pl.markers(adata, "risk_score")
     new = adata[~adata.obs["train"], table["gene"]]
     by_hand = (
         np.clip(new.X - table["mean"].values, -2 * table["sd"].values, 2 * table["sd"].values) @ table["coefficient"]

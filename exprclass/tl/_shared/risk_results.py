@@ -37,7 +37,7 @@ def with_follow_up(result: xr.Dataset, model: Predictor, followed: FollowUp) -> 
         "coefficient": ("term", estimator.covariate_weights_),
         "term": np.array(model.covariates.terms if model.covariates else [], dtype=object),
     }
-    return result.drop_vars("permuted_ranking_score", errors="ignore").assign(variables)
+    return result.drop_vars(["truth", "permuted_ranking_score"], errors="ignore").assign(variables)
 
 
 def new_patients(run: Run, result: xr.Dataset, model: Predictor) -> xr.Dataset:
