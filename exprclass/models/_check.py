@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -74,7 +75,7 @@ class _Case:
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, obs: pd.DataFrame | None) -> "_Case":
         if X is None:
-            X, y, obs = _made_up(logs=is_classifier(model))
+            X, y, obs = _made_up(model)
         groups, labels = numbered_classes(y)
         table, model = pd.DataFrame(X), seeded(model, 0)
         step, classifier = (None, model) if is_classifier(model) else (model, LinearSVM())
@@ -146,10 +147,17 @@ class _Case:
         return clone(self.classifier).fit(trained, self.labels[train]), np.asarray(tested, dtype=float)
 
 
-def _made_up(*, logs: bool) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
-    """Give 36 samples of two classes: counts, which any step can take, or their centred logs."""
+def _made_up(model: Any) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    """Give 36 samples of two classes: centred logs for a classifier, and for a step the first scale that it takes."""
     rng, labels = np.random.default_rng(0), np.arange(36) % 2
     effects = np.outer(labels - 0.5, np.pad(np.resize([3.0, -3.0], 40), (0, 200)))
     centered = effects + rng.normal(0, 0.5, effects.shape)
-    values = centered if logs else np.round(2 ** (centered + rng.uniform(7, 11, effects.shape[1])))
-    return values, labels, pd.DataFrame({"batch": np.repeat(["first", "second"], 18)})
+    obs, logs = pd.DataFrame({"batch": np.repeat(["first", "second"], 18)}), centered + rng.uniform(7, 11, 240)
+    if is_classifier(model):
+        return centered, labels, obs
+    counts = np.round(2**logs)
+    for values in (counts, logs, 35 - logs):
+        with suppress(ValueError, TypeError, AttributeError, NotImplementedError):
+            Recipe([model])._fit_apply(Matrix.of(values, genes=pd.RangeIndex(240).astype(str)), labels, obs).values.dense()
+            return values, labels, obs
+    return counts, labels, obs
