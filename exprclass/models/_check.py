@@ -158,6 +158,8 @@ def _made_up(model: Any) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     counts = np.round(2**logs)
     for values in (counts, logs, 35 - logs):
         with suppress(ValueError, TypeError, AttributeError, NotImplementedError):
-            Recipe([model])._fit_apply(Matrix.of(values, genes=pd.RangeIndex(240).astype(str)), labels, obs).values.dense()
+            Recipe([model])._fit_apply(
+                Matrix.of(values, genes=pd.RangeIndex(240).astype(str)), labels, obs
+            ).values.dense()
             return values, labels, obs
     return counts, labels, obs

@@ -183,10 +183,10 @@ def test_a_linear_model_of_scikit_learn_predicts_from_a_file_as_it_does_itself(e
     assert result["call"].values.tolist() == fitted.predict(new).tolist()
     sure = result["strength"].values > 1e-9
     if hasattr(fitted, "predict_proba"):
-        np.testing.assert_allclose(model.estimator.predict_proba(new)[sure], fitted.predict_proba(new)[sure], atol=1e-3)
+        np.testing.assert_allclose(model.estimator.predict_proba(new)[sure], fitted.predict_proba(new)[sure], atol=1e-8)
     else:
         decision = result["decision"].values[:, 1] if n_classes == 2 else result["decision"].values
-        np.testing.assert_allclose(decision[sure], fitted.decision_function(new)[sure], atol=1e-2)
+        np.testing.assert_allclose(decision[sure], fitted.decision_function(new)[sure], atol=1e-8)
 
 
 def test_a_pipeline_fills_in_missing_values_and_lists_the_genes_that_it_selects(tmp_path):

@@ -12,8 +12,8 @@ from exprclass.models._validation.folds import Splitter
 
 @pytest.fixture
 def adata():
-    adata = ec.datasets.simulate(60, 200, n_markers=10, effect=0.8)
     rng = np.random.default_rng(0)
+    adata = ec.datasets.simulate(60, 200, n_markers=10, effect=0.8)[rng.permutation(60)].copy()
     adata.obs["age"] = rng.normal(60, 8, 60) + 12 * (adata.obs["group"] == "B")
     adata.obs["stage"] = rng.choice(["I", "II", "III"], 60)
     return adata
@@ -37,8 +37,9 @@ def test_the_labels_of_a_fold_have_no_say_in_its_probabilities_or_threshold(adat
 @pytest.mark.parametrize("model", ["ridge", "centroids", "vote", "knn", "svm"])
 def test_every_model_states_about_the_share_that_it_gets_right(model):
     adata = ec.datasets.simulate(900, 100, n_markers=10, effect=0.5)
-    result = classified(adata, model, train=np.arange(900) < 200, cv=5)
-    stated, right = result["probability"].values[200:].max(axis=1), (result["winner"] == result["truth"]).values[200:]
+    new = np.arange(900) % 4 > 0
+    result = classified(adata, model, train=~new, cv=5)
+    stated, right = result["probability"].values[new].max(axis=1), (result["winner"] == result["truth"]).values[new]
     assert 0.6 < right.mean() < 0.95
     assert stated.mean() == pytest.approx(right.mean(), abs=0.07)
 
@@ -75,9 +76,9 @@ def test_min_strength_alone_calls_as_it_does_for_voting(adata):
     assert "max_error" in classified(adata, "vote", max_error=0.1, cv=5).attrs
 
 
-def test_the_svm_no_longer_neglects_a_small_class():
+def test_the_svm_does_not_neglect_a_small_class():
     adata = ec.datasets.simulate(120, 2000, n_markers=60, effect=0.8)
-    adata = adata[(adata.obs["group"] == "A") | (np.arange(120) < 20)].copy()
+    adata = adata[(adata.obs["group"] == "A") | (np.arange(120) >= 110)].copy()
     small = (adata.obs["group"] == "B").to_numpy()
     plain, mended = (classified(adata, ec.models.LinearSVM(balanced=on), cv=5)["winner"].values for on in (False, True))
     assert (plain[small] == "B").mean() < 0.3
@@ -85,9 +86,9 @@ def test_the_svm_no_longer_neglects_a_small_class():
 
 
 def test_the_svm_may_choose_all_genes():
-    assert classified(ec.datasets.simulate(40, 4000, n_markers=2000, effect=0.15), "svm", n_genes="auto", cv=None).attrs[
-        "n_genes"
-    ] in (None, 1000)
+    assert classified(
+        ec.datasets.simulate(40, 4000, n_markers=2000, effect=0.15), "svm", n_genes="auto", cv=None
+    ).attrs["n_genes"] in (None, 1000)
 
 
 class TestCovariates:
@@ -145,11 +146,11 @@ class TestVerdict:
         assert "NOT shown" in found.attrs["summary"]
 
     def test_a_large_svm_gets_one(self):
-        assert classified(ec.datasets.simulate(60, 12_625, effect=0), "svm", n_perms="auto")["p_value"] > 0.05
+        assert classified(ec.datasets.simulate(60, 12_625, n_markers=200), "svm", n_perms="auto")["p_value"] == 1 / 40
 
     def test_a_class_of_three_gets_one(self):
         adata = ec.datasets.simulate(40, 200, effect=3)
-        adata = adata[(adata.obs["group"] == "A") | (np.arange(40) < 6)].copy()
+        adata = adata[(adata.obs["group"] == "A") | (np.arange(40) >= 37)].copy()
         assert classified(adata, n_perms="auto")["p_value"] <= 0.05
 
     def test_a_permutation_has_folds_that_are_stratified_by_its_own_labels(self, adata):
@@ -157,7 +158,10 @@ class TestVerdict:
         for labels, accuracy in zip(
             Permutations(adata.obs["group"].cat.codes.to_numpy(), 4, 0)[0:4], result["permuted_accuracy"], strict=True
         ):
-            folds = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in zip(*Splitter(3).split(labels), strict=True)]
+            folds = [
+                (np.flatnonzero(train), np.flatnonzero(test))
+                for train, test in zip(*Splitter(3).split(labels), strict=True)
+            ]
             assert all(np.bincount(labels[test]).tolist() == [10, 10] for _, test in folds)
             named = cross_val_predict(ec.models.WeightedVoting(10), adata.X.astype(float), labels, cv=folds)
             assert accuracy == pytest.approx(np.mean(named == labels))
@@ -166,4 +170,4 @@ class TestVerdict:
         adata.X[1] = adata.X[3] + np.random.default_rng(0).normal(0, 0.02, 200)
         folds = [(np.arange(3, 60), np.arange(3)), *StratifiedKFold(3).split(adata.X, adata.obs["group"])]
         assert "twin" in classified(adata, cv=folds).attrs["note"]
-        assert "twin" in ec.get.model(adata, "classify").notes[0]
+        assert "twin" in ec.get.model(adata, "classify").notes[-1]

@@ -99,6 +99,10 @@ class LinearModel(StackedClassifier):
             return None
         weights, centers, intercepts = (np.concatenate(part) for part in zip(*filter(None, forms), strict=True))
         used = np.flatnonzero(weights.any(axis=0)) if weights.any() else np.arange(1)
+        # Far from the boundaries all probabilities are 0 or 1, and any link would fit.
+        wanted = 2 * np.sin(np.arange(_TRIALS * len(weights)).reshape(_TRIALS, -1) ** 2 + 1.0)
+        at_mean = intercepts + ((mean - centers) * weights).sum(axis=1)
+        trials = np.concatenate([trials, mean + (wanted - at_mean) @ np.linalg.pinv(weights, rcond=1e-6).T])
         expected, n_groups = fitted._decide(Matrix.of(trials)).decision, fitted.n_groups_
         if len(forms) > 1:
             layouts = [fitted._problems(n_groups)]
