@@ -28,3 +28,12 @@ def test_units_keep_one_label_and_strata_keep_their_counts():
     np.testing.assert_array_equal(rows[:, ::2], rows[:, 1::2])
     assert set(rows[:, :24].sum(axis=1)) == {6}
     assert set(rows[:, 24:].sum(axis=1)) == {14}
+
+
+def test_patients_of_one_class_swap_as_wholes_and_the_others_shuffle_their_own_samples():
+    labels, units = np.array([0, 0, 1, 1, 1, 0, 0, 1, 1, 0]), np.array([0, 0, 1, 1, 1, 2, 3, 3, 4, 4])
+    permutations = Permutations(labels, 100, 0, units=units)
+    drawn = permutations[slice(0, permutations.n)]
+    assert len(np.unique(drawn, axis=0)) == permutations.n == 3 * 2 * 2 - 1
+    assert (drawn[:, [0, 2, 3]] == drawn[:, [1, 3, 4]]).all()
+    assert (drawn[:, [6, 8]] != drawn[:, [7, 9]]).all()

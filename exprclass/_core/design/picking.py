@@ -5,12 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-# Sampling noise spreads test statistics by an SD of 1, so the middle one of three windows this wide holds at most
-# 40% of the genes in them, whatever the true effects. A cut at a threshold piles the genes up just above it.
-_WINDOW, _WINDOW_OF_MANY_CLASSES, _MIDDLE_SHARE = 0.6, 0.45, 0.4
-_PILED_SHARE, _PILED_P = 0.55, 1e-3
+PANEL_GENES = 100
+
+# Sampling noise spreads test statistics by an SD of 1, whatever the true effects. So of the genes in three windows
+# of one width, the middle one holds at most this share. A cut at a threshold piles the genes up just above it.
+_MIDDLE_SHARES = {0.6: 0.4, 1.0: 0.46}
+_SPREAD_OF_MANY_CLASSES = 0.75
+_PILED_P, _PILED_P_OF_FEW = 1e-4, 2e-3
 _UNRELATED_P = 0.3
 _GENOME_WIDE_P = 1e-7
+_HIGHEST_CUT_P = 1e-5
 
 
 class Association(NamedTuple):
@@ -19,62 +23,85 @@ class Association(NamedTuple):
     piled_up: bool
     """Test statistics crowd above some threshold, more sharply than sampling noise allows."""
     none_unrelated: bool
-    """No gene is near a statistic of 0."""
+    """Hardly a gene is near a statistic of 0, and no common shift of all genes explains that."""
     mostly_significant: bool
     beyond_picking: bool
     """Some gene follows the outcome more closely than the best of a genome of noise would."""
 
 
+class _Tests(NamedTuple):
+    t: np.ndarray
+    """(class, gene): each class against the rest."""
+    chi: np.ndarray
+    """The root of F times its first degrees of freedom: for two classes, the absolute t."""
+    df: int
+    residual_df: int
+
+    def cut(self, p_value: float) -> float:
+        """Give the `chi` that has this p-value."""
+        return float(np.sqrt(self.df * special.fdtri(self.df, self.residual_df, 1 - p_value)))
+
+
 def association(values: np.ndarray, outcome: np.ndarray) -> Association:
     """Look at complete values (sample, gene) beside class codes, or beside numbers given as floats."""
-    statistics, p_value, df = _tests(values, outcome)
-    if not len(p_value):
+    tests = _tests(values, outcome)
+    if tests is None or not (varies := tests.chi == tests.chi).any():
         return Association(False, False, False, False)
-    window = _WINDOW if df == 1 else _WINDOW_OF_MANY_CLASSES
-    significant = bool(np.mean(p_value < 0.05) > 0.5)
-    return Association(
-        any(_pile_up(np.sort(values), window) for values in statistics),
-        significant and bool(p_value.max() < _UNRELATED_P),
-        significant,
-        bool(p_value.min() < _GENOME_WIDE_P),
-    )
+    t, chi = tests.t[:, varies], np.sort(tests.chi[varies])
+    significant = bool(chi[(len(chi) - 1) // 2] > tests.cut(0.05))
+    beyond_picking = bool(chi[-1] > tests.cut(_GENOME_WIDE_P))
+    # Each ranking, with the value above which its density only falls if nothing follows the classes.
+    rankings = [(chi, tests.cut(0.55 if tests.df == 1 else 0.35))]
+    if tests.df > 1:
+        sides = ((t.max(axis=0), len(t)), (np.abs(t).max(axis=0), 2 * len(t)))
+        rankings += [(np.sort(best), special.ndtri(0.65 ** (1 / n_tails))) for best, n_tails in sides]
+    spread, highest = 1 if tests.df == 1 else _SPREAD_OF_MANY_CLASSES, tests.cut(_HIGHEST_CUT_P)
+    limit = _PILED_P_OF_FEW if len(chi) <= 2 * PANEL_GENES and not beyond_picking else _PILED_P
+    piled_up = any(_pile_p(rising, lowest, highest, spread) < limit for rising, lowest in rankings)
+    shifted = len(chi) > PANEL_GENES and np.abs(np.sign(t).mean(axis=1)).max() > 0.7
+    gap = (significant and chi[0] > tests.cut(_UNRELATED_P)) or (tests.df == 1 and _is_hollow(chi))
+    return Association(piled_up, bool(gap and not shifted), significant, beyond_picking)
 
 
-def association_p(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """Give each gene's p-value by one-way analysis of variance or regression. The genes must vary."""
-    return _tests(values, outcome, keep_all=True)[1]
+def follows(values: np.ndarray, outcome: np.ndarray, p_value: float) -> np.ndarray:
+    """Mark the genes whose analysis of variance, or regression, is significant at this level."""
+    tests = _tests(values, outcome)
+    return np.zeros(values.shape[1], dtype=bool) if tests is None else tests.chi > tests.cut(p_value)
 
 
-def _tests(values: np.ndarray, outcome: np.ndarray, keep_all: bool = False) -> tuple[list[np.ndarray], np.ndarray, int]:
-    """Give the statistics by which genes may have been ranked, on the scale of t; the p-values; and the F's df."""
-    n_samples = len(outcome)
+def _tests(values: np.ndarray, outcome: np.ndarray) -> _Tests | None:
+    """Test each gene, if the samples allow a test. A constant gene gets NaN."""
     numeric = outcome.dtype.kind == "f"
     sides = outcome[None] if numeric else (outcome == np.unique(outcome)[:, None]).astype(float)
-    df = 1 if numeric else len(sides) - 1
-    if np.ptp(outcome) == 0 or n_samples < df + 3:
-        return [], np.ones(values.shape[1] if keep_all else 0), df
-    centred, contrasts = values - values.mean(axis=0), sides - sides.mean(axis=1, keepdims=True)
-    total, sums = np.einsum("ij,ij->j", centred, centred), contrasts @ centred
-    if not keep_all:
-        varies = (values != values[0]).any(axis=0)
-        total, sums = total[varies], sums[:, varies]
+    n_samples, df = len(outcome), 1 if numeric else len(sides) - 1
+    if n_samples < df + 3 or np.ptp(outcome) == 0:
+        return None
+    shifted, contrasts = values - values[0], sides - sides.mean(axis=1, keepdims=True)
+    total = np.einsum("ij,ij->j", shifted, shifted) - shifted.sum(axis=0) ** 2 / n_samples
+    total[total <= 0] = np.nan
+    sums = contrasts @ shifted
     r = sums / np.sqrt(np.square(contrasts).sum(axis=1)[:, None] * total)
     explained = r[0] ** 2 if df == 1 else (sums**2 / sides.sum(axis=1)[:, None]).sum(axis=0) / total
-    residual_df = n_samples - df - 1
-    chi = np.sqrt(residual_df * explained / np.maximum(1 - explained, 1e-15))
-    statistics = [chi]
-    if df > 1:
-        t = r * np.sqrt((n_samples - 2) / np.maximum(1 - r**2, 1e-15))
-        statistics += [t.max(axis=0), np.abs(t).max(axis=0)]
-    return statistics, special.fdtrc(df, residual_df, chi**2 / df), df
+    chi = np.sqrt((n_samples - df - 1) * explained / np.maximum(1 - explained, 1e-15))
+    return _Tests(r * np.sqrt((n_samples - 2) / np.maximum(1 - r**2, 1e-15)), chi, df, n_samples - df - 1)
 
 
-def _pile_up(rising: np.ndarray, window: float) -> bool:
-    starts = rising[rising > 2 * window]
-    below, start, stop, above = np.searchsorted(rising, starts + window * np.arange(-1, 3)[:, None])
+def _pile_p(rising: np.ndarray, lowest: float, highest: float, spread: float) -> float:
+    """Give the binomial p-value of the fullest window that has a sharp lower edge within these limits."""
     # Genes with the very same statistic are copies or have few values, and count once.
-    distinct = np.concatenate([[0, 1], 1 + np.cumsum(np.diff(rising) > 1e-9)])
-    middle, near = distinct[stop] - distinct[start], distinct[above] - distinct[below]
-    # A threshold leaves more genes above the pile than below it. A mere peak does not.
-    piled = (middle >= _PILED_SHARE * near) & (middle > 4 * (distinct[start] - distinct[below]))
-    return bool((special.bdtrc(middle[piled] - 1, near[piled], _MIDDLE_SHARE) < _PILED_P).any())
+    rising = rising[np.diff(rising, prepend=-np.inf) > 1e-9]
+    lowest_p = 1.0
+    for width, share in _MIDDLE_SHARES.items():
+        starts = rising[(rising > max(lowest, width * spread)) & (rising < highest)]
+        edges = starts + width * spread * np.arange(-1, 3)[:, None]
+        below, middle, above = np.diff(np.searchsorted(rising, edges), axis=0)
+        piled = middle > 3 * below
+        p_values = special.bdtrc(middle[piled] - 1, (below + middle + above)[piled], share)
+        lowest_p = p_values.min(initial=lowest_p)
+    return lowest_p
+
+
+def _is_hollow(rising: np.ndarray) -> bool:
+    """Tell whether a tenth as many absolute t lie near 0 as in the fullest window. In a whole genome, most do."""
+    counts = np.searchsorted(rising, rising + 0.5) - np.arange(len(rising))
+    return bool(10 * (np.searchsorted(rising, 0.5) + 2) <= counts.max())

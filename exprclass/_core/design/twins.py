@@ -1,32 +1,42 @@
 """Samples whose values are so alike that they must come from one patient."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ..parallel import spans
+from ..testing.permutations import crossed
 
 MOST_SAMPLES = 10_000
 """The search compares every pair, so it is not made among more samples than this."""
+FEWEST_PATIENTS = 3
 
 _BLOCK_VALUES = 2**21
+_FEWEST_ALIKE = 14
 
 
 class _Rule(NamedTuple):
-    """Two samples are twins if they are closer than `ratio` times the distance from each to its n-th neighbour."""
+    """A distance is measured against that from each of the two samples to its n-th neighbour.
+
+    If at least a `share` of the samples have another within `ratio` of that, all pairs within `linking` are twins.
+    """
 
     neighbor: int
     ratio: float
-    least_share: float
-    """The rule counts only if it gives a twin to this share of the samples."""
-    fewest_genes: int
+    share: float
+    linking: float
+    fewest_genes: int = 50
 
 
+# Real cohorts have a few pairs that are fairly close, but never many.
 _RULES = (
-    _Rule(3, 0.1, 0, 10),  # copies
-    _Rule(3, 0.5, 0, 50),  # replicates
-    _Rule(3, 0.8, 0.3, 50),  # biopsies: real cohorts have a few pairs as close, but never so many
-    _Rule(8, 0.75, 0.8, 50),  # many samples of every patient
+    _Rule(3, 0.1, 0, 0.1, fewest_genes=10),  # copies
+    _Rule(3, 0.5, 0, 0.5),  # replicates
+    _Rule(8, 0.33, 0, 0.4),  # many replicates
+    _Rule(3, 0.8, 0.3, 0.85),  # two biopsies of many patients
+    _Rule(3, 0.92, 0.75, 0.94),  # two unlike samples of nearly all
+    _Rule(8, 0.8, 0.8, 0.88),  # many samples of nearly all
 )
 
 
@@ -39,11 +49,31 @@ def twin_groups(logs: np.ndarray) -> np.ndarray:
     neighbors, squares = _nearest(logs, max(rule.neighbor for rule in rules))
     linked = np.zeros(neighbors.shape, dtype=bool)
     for rule in rules:
-        reach = rule.ratio**2 * squares[:, rule.neighbor - 1]
-        close = squares < np.minimum(reach[:, None], reach[neighbors])
-        if close.any(axis=1).mean() >= rule.least_share:
-            linked |= close
+        reach = squares[:, rule.neighbor - 1]
+        ratios = np.sqrt(squares / np.minimum(reach[:, None], reach[neighbors]))
+        needed = max(rule.share * n_samples, _FEWEST_ALIKE) if rule.share else 1
+        if np.sum(ratios.min(axis=1) < rule.ratio) >= needed:
+            linked |= ratios < rule.linking
     return _components(n_samples, np.nonzero(linked)[0], neighbors[linked])
+
+
+def without_tight_groups(
+    twins: np.ndarray, labels: np.ndarray, train: np.ndarray, conditions: list[np.ndarray]
+) -> np.ndarray:
+    """Part the supposed twins that are alike only as members of a small class, or of its part in one batch.
+
+    `conditions` are the codes of batches and other factors, with -1 for none.
+    """
+    pairs = np.unique(np.stack([labels[train], twins[train]]), axis=1)
+    tight = np.isin(twins, twins[train][np.bincount(pairs[0])[labels[train]] < FEWEST_PATIENTS])
+    cells = reduce(crossed, [codes.astype(int) + 1 for codes in conditions], labels + 1)
+    sizes, alike = np.bincount(cells)[cells], np.bincount(twins)[twins] > 1
+    together = crossed(cells, twins)
+    fills_cell = (np.bincount(together)[together] == sizes) & (sizes > 1)
+    # A pair may be alone in its cell by chance. Most pairs cannot be.
+    if fills_cell.sum() > alike.sum() / 2:
+        tight |= np.isin(twins, twins[fills_cell])
+    return np.where(tight, len(twins) + np.arange(len(twins)), twins)
 
 
 def joined(*groupings: np.ndarray) -> np.ndarray:
@@ -70,7 +100,7 @@ def _nearest(logs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         neighbors[span] = places[rows, squares[rows, places].argsort(axis=1)]
         nearest[span] = squares[rows, neighbors[span]]
     # Copies differ by rounding alone, and must all be equally far apart.
-    return neighbors, np.maximum(nearest, 1e-5 * norms.mean())
+    return neighbors, np.maximum(nearest, 1e-5 * norms.mean() + 1e-30)
 
 
 def _components(n_samples: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..._core.design.confounding import association_p, batch_accuracy, correction_of, shared_variance
 from ..._core.design.preview import preview
-from ..._core.design.twins import MOST_SAMPLES, joined, twin_groups
+from ..._core.design.twins import FEWEST_PATIENTS, MOST_SAMPLES, joined, twin_groups, without_tight_groups
 from ..._core.messages import counted, listed
 from ..._core.testing.permutations import Permutations, crossed, log_arrangements
 from ..._store.expression import Expression
@@ -24,7 +24,6 @@ AUTO = "auto"
 FEWEST_ARRANGEMENTS = 1000
 # Needless strata cost little power, and missed ones give false findings, so weak evidence is enough.
 _CONFOUNDED_P = 0.15
-_FEWEST_UNITS = 3
 _MOST_SHARED = 0.8
 
 Data = TypeVar("Data", bound=Expression)
@@ -97,7 +96,7 @@ def read_design(
     train = np.ones(len(labels), dtype=bool) if train is None else train
     rows = data.in_object(train)
     if cv_groups == AUTO:
-        units = _infer_units(run, data, labels, train, units_parameter)
+        units = _infer_units(run, data, labels, train, adjusted, units_parameter)
     else:
         units = level_codes(run.adata, cv_groups, rows, units_parameter)
     labels = labels[train]
@@ -157,7 +156,7 @@ def _with_strata(
 
 
 def _infer_units(
-    run: Run, data: Expression, labels: np.ndarray, train: np.ndarray, parameter: str
+    run: Run, data: Expression, labels: np.ndarray, train: np.ndarray, adjusted: Collection[str], parameter: str
 ) -> np.ndarray | None:
     """Join the samples that share a patient column's value, or that are twins. None if no training samples are."""
     columns = {name: categories(run.adata, name).codes[data.rows] for name in patient_names(run.adata)}
@@ -165,7 +164,11 @@ def _infer_units(
     named = joined(*columns.values()) if columns else np.arange(len(labels))
     if len(labels) > MOST_SAMPLES:
         run.remarks.append(f"Near-identical samples were not looked for: there are over {MOST_SAMPLES:,} samples.")
-    twins = _without_whole_classes(twin_groups(preview(data.x).logs), labels, train)
+    twins = twin_groups(preview(data.x).logs)
+    if _repeated(twins).any():
+        factors = [name for name in adjusted if run.adata.obs[name].dtype.kind not in "iuf"]
+        conditions = [categories(run.adata, name).codes[data.rows] for name in (*batch_names(run.adata), *factors)]
+        twins = without_tight_groups(twins, labels, train, conditions)
     if not columns and not _repeated(twins).any():
         return None
     units = joined(named, twins)
@@ -188,16 +191,7 @@ def _infer_units(
 def _holds_patients(codes: np.ndarray) -> bool:
     """Tell a column of repeated patients from one such as case or control."""
     known = codes[codes >= 0]
-    return _FEWEST_UNITS <= len(np.unique(known)) < len(known)
-
-
-def _without_whole_classes(twins: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Part the supposed twins of a class that would be left with too few patients: it is just a tight class."""
-    if not _repeated(twins).any():
-        return twins
-    n_units = np.bincount(np.unique(np.stack([labels[train], twins[train]]), axis=1)[0])
-    tight = np.isin(twins, twins[train][n_units[labels[train]] < _FEWEST_UNITS])
-    return np.where(tight, len(twins) + np.arange(len(twins)), twins)
+    return FEWEST_PATIENTS <= len(np.unique(known)) < len(known)
 
 
 def _repeated(codes: np.ndarray) -> np.ndarray:

@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.design.confounding import correction_of
-from ..._core.design.picking import association
+from ..._core.design.picking import PANEL_GENES, association
 from ..._core.design.preview import preview
 from ..._core.matrix import Matrix
 from ..._core.messages import counted
-from ..._core.normalize.scale import Scale
 from ..._store.expression import Expression
-from ..._store.inputs import categories, stored_values
+from ..._store.inputs import stored_values
 from ..._store.run import Run
-from ...models._recipe import Recipe
 from .design import confounded_batches
 from .design_columns import batch_names, corrections
 from .leak_records import clustering_behind, picked_by, tells_classes
 
 OUTSIDE = "genes chosen outside the folds"
-_PANEL_GENES = 100
 _TESTS_OF_CLUSTERS = ("tl.validate_classes", "tl.discover")
 _IF_FIXED = "If they were fixed before these samples' outcomes were seen, say so with fixed_genes=True"
 
@@ -147,13 +144,13 @@ class _Check:
                 f"{these} look picked by the outcome, and so picked even noise would pass. {all_genes}. {_IF_FIXED}"
             )
             return Leaks((f"{OUTSIDE}: {note}" if self.predicts else note,), None if self.allow_leak else reason)
-        chosen = sources or self.run.params.get("mask_var") is not None or len(genes) <= 2 * (n_chosen or _PANEL_GENES)
+        chosen = sources or self.run.params.get("mask_var") is not None or len(genes) <= 2 * (n_chosen or PANEL_GENES)
         if chosen and self.predicts:
             return Leaks((f"{OUTSIDE}: the metrics hold only if the tested samples had no part in that choice",))
         return Leaks()
 
     def _look_picked(self, n_chosen: int | None) -> bool:
-        is_panel = len(self.data.chosen_genes) <= max(_PANEL_GENES, 2 * (n_chosen or 0))
+        is_panel = len(self.data.chosen_genes) <= max(PANEL_GENES, 2 * (n_chosen or 0))
         for values, outcome in self._views():
             found = association(values, outcome)
             if found.piled_up or (found.none_unrelated and self.predicts):
@@ -199,15 +196,3 @@ def _same_values(run: Run, first: str | None, second: str | None) -> bool:
     row = np.arange(adata.n_obs) == 0
     one, other = (Matrix.of(stored_values(adata, layer), rows=row).dense() for layer in (first, second))
     return bool(np.allclose(one, other, rtol=1e-6, equal_nan=True))
-
-
-def check_leaks(run: Run, genes, tested, model) -> list[str]:  # type: ignore[no-untyped-def]  # noqa: ANN001
-    """Serve the callers that have not moved to `find_leaks`."""
-    x = Matrix.of(np.zeros((run.adata.n_obs, len(genes))), run.adata.obs_names, genes)
-    data = Expression.__new__(Expression)
-    vars(data).update(x=x, recipe=Recipe(), scale=Scale("logs"), rows=np.ones(run.adata.n_obs, dtype=bool))
-    count = getattr(model, "n_genes", None)
-    labels = categories(run.adata, run.params["groupby"]).codes.astype(int)
-    allow = bool(run.params.get("allow_leak"))
-    find_leaks(run, data, labels, tested=tested, n_chosen=count if isinstance(count, int) else None, allow_leak=allow)
-    return []

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.design.picking import association_p
+from ..._core.design.picking import follows
 from ..._core.design.preview import filled
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
@@ -65,4 +65,4 @@ def _by_values(x: Matrix, outcome: np.ndarray) -> np.ndarray:
     known = ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
     values = x.take(known, whole).dense()
     stays = ~(values > np.floor(values)).any(axis=0) & (np.fmax.reduce(values) > np.fmin.reduce(values))
-    return whole[stays][association_p(filled(values[:, stays]), outcome[known]) < _FOLLOWS_P]
+    return whole[stays][follows(filled(values[:, stays]), outcome[known], _FOLLOWS_P)]
