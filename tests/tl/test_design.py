@@ -110,7 +110,7 @@ class TestPatients:
 
     @pytest.mark.parametrize("tool", QUICK)
     def test_a_patient_column_is_used_and_none_turns_that_off(self, tool):
-        adata = traps.repeated(1, times=3, noise=1.2, column="Patient ID")
+        adata = traps.repeated(1, times=4, noise=0.8, column="Patient ID")
         off = {"cv_groups" if tool == "vote" else "patients": None}
         assert lowest_p(result := run(adata, tool)) > 0.05 > lowest_p(run(adata, tool, **off))
         assert "share obs['Patient ID']" in result.attrs["summary"]

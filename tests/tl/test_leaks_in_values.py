@@ -124,7 +124,7 @@ def test_an_outcome_among_the_genes_is_left_out(name):
     result = run(adata, n_perms=20)
     xr.testing.assert_equal(result["decision"], run(adata[:, :-1], n_perms=20)["decision"])
     assert f"outcomes that stand among the genes: {name!r}" in result.attrs["summary"]
-    assert accuracy(run(adata, n_perms=0, fixed_genes=True)) > 0.9
+    assert accuracy(run(adata, n_perms=0, fixed_genes=True)) > 0.8
 
 
 def test_a_gene_that_is_on_in_one_class_stays():

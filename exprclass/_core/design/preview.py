@@ -43,7 +43,9 @@ def filled(values: np.ndarray) -> np.ndarray:
 
 
 def _logs(values: np.ndarray) -> np.ndarray:
-    """Take logs above a floor, which keeps the noise of low counts and intensities from outweighing the rest."""
+    """Even out the depths, and take logs above a floor, so that the noise of low values does not outweigh the rest."""
     positive = np.maximum(values, 0, dtype=np.float32)
+    depths = np.square(np.sqrt(positive).mean(axis=1, keepdims=True))
+    positive *= depths.mean() / np.where(depths > 0, depths, 1)
     floor = np.exp(np.log1p(positive.mean(axis=0)).mean()) / 4
     return np.log(positive + floor).astype(np.float64)

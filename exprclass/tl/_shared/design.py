@@ -108,7 +108,7 @@ def read_design(
     removed = tuple(
         name
         for name, codes in confounded.items()
-        if name in recorded or correction_of(preview(data.x).logs[train], codes, labels) != "none"
+        if name in recorded or correction_of(preview(data.x).values[train], codes, labels) != "none"
     )
     accuracies = [batch_accuracy(codes, labels) for name, codes in confounded.items() if strata in (AUTO, name)]
     design = Design(given, units, cv_groups == AUTO, tuple(named), max(accuracies, default=np.nan), removed)

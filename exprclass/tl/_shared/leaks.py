@@ -164,8 +164,8 @@ class _Check:
         x, genes = self.data.x, self.data.chosen_genes
         seen = preview(x if len(genes) == x.shape[1] else x.take(columns=x.genes.isin(genes)))
         scales = [seen.values] if seen.logs is seen.values else list(seen)
-        if self.data.scale.is_counts and preview(x).logs.size:
-            scales.append(seen.logs - preview(x).logs.mean(axis=1, keepdims=True))
+        if self.data.scale.kind == "log_counts" and seen.values.size:
+            scales.append(seen.values - preview(x).values.mean(axis=1, keepdims=True))
         own, everyone = self.train & self.tested, self.train | self.tested
         for rows in [everyone] if (own == everyone).all() or not own.any() else [everyone, own]:
             for values in scales:
@@ -176,7 +176,7 @@ class _Check:
         labels = self.outcome[rows]
         confounded = confounded_batches(self.run, batch_names(self.run.adata), self.data.in_object(rows), labels)
         for name, batches in confounded.items():
-            if correction_of(preview(self.data.x).logs[rows], batches, labels) == "with classes":
+            if correction_of(preview(self.data.x).values[rows], batches, labels) == "with classes":
                 return name
         return None
 
