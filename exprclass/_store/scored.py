@@ -48,7 +48,7 @@ class Scored(NamedTuple):
 
 def is_risk_score(result: xr.Dataset) -> bool:
     """Tell a result on censored times from one on classes."""
-    return "truth" not in result and "score" in result and "event" in result
+    return "score" in result and "event" in result
 
 
 def concordance(result: xr.Dataset, rows: np.ndarray) -> Estimate:

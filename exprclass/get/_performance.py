@@ -32,7 +32,7 @@ def predictor_result(adata: AnnData, key: str | None) -> tuple[str, xr.Dataset]:
     """Load the calls of classes under a key, or else the latest ones."""
     key = latest_key(adata, key, PREDICTING_TOOLS)
     result = load(adata, key, ["call"], ANY_PREDICTING_TOOL)
-    if "truth" not in result:
+    if is_risk_score(result):
         raise ValueError(
             f"The result {key!r} holds risk scores, and this needs classes. See pl.survival for its groups."
         )

@@ -57,11 +57,11 @@ def test_the_threshold_has_a_floor_and_is_fixed_without_evidence(n, distance, ex
     assert fit_calibration(*two_classes(n, 0.5, distance), max_error=0.1, recenter=True).threshold == expected
 
 
-@pytest.mark.parametrize("factor", [0, -1])
+@pytest.mark.parametrize("factor", [0, 1e-16, -1])
 def test_constant_or_reversed_scores_give_the_class_shares(factor):
     scores, labels = two_classes(50, 0.3, 2)
-    fitted = fit_calibration(0.1 + factor * scores, labels, max_error=0.1, recenter=True)
-    np.testing.assert_allclose(fitted.probabilities(scores)[0], [[0.7, 0.3]] * 50)
+    fitted = fit_calibration(factor * scores, labels, max_error=0.1, recenter=True)
+    np.testing.assert_allclose(fitted.probabilities(factor * scores)[0], [[0.7, 0.3]] * 50)
     assert not fitted.called(scores).any()
 
 

@@ -97,6 +97,7 @@ def test_copies_of_a_patient_do_not_narrow_the_limits():
 
 def test_other_folds_are_refused_with_advice_that_works():
     adata = fitted(ec.datasets.simulate(40, 60), rng=None, cv="auto")
+    ec.tl.classify(adata, "group", cv=4, n_perms=0, key_added="all")
     with pytest.raises(ValueError, match="different folds") as refusal:
         ec.tl.compare(adata, KEYS)
     assert "compare" not in adata.uns
@@ -143,3 +144,30 @@ def test_genes_that_repeat_a_covariate_add_nothing_and_do_little_harm(signal):
     )
     left, added = (values - np.polyval(np.polyfit(alone, values, 1), alone) for values in (truth, both))
     assert result["p_value"].item() == pytest.approx(norm.sf(ttest_1samp(left * added, 0).statistic / np.sqrt(2.25)))
+
+
+def test_risk_scores_are_compared_by_concordance_as_in_r(rscript):
+    adata = ec.datasets.simulate(150, 100, hazard_ratio=6)
+    adata.obs["age"] = np.random.default_rng(0).normal(size=150)
+    for key, n_genes in zip(KEYS, (0, None), strict=True):
+        ec.tl.risk_score(adata, covariates="age", n_genes=n_genes, train="train", cv=3, n_perms=0, key_added=key)
+    first, second = (ec.get.result(adata, key) for key in KEYS)
+    rows = (first["role"] == "held_out").values
+    columns = (first["time"], first["event"], first["score"], second["score"])
+    code = """
+        v <- lapply(strsplit(commandArgs(TRUE), ","), as.numeric)
+        fits <- lapply(v[3:4], function(score) coxph(Surv(v[[1]], v[[2]]) ~ score, init = 1, iter.max = 0))
+        both <- concordance(fits[[1]], fits[[2]])
+        cat(format(c(diff(coef(both)), sqrt(c(-1, 1) %*% vcov(both) %*% c(-1, 1))), digits = 15))
+    """
+    printed = rscript(code, *(",".join(map(str, column.values[rows])) for column in columns), packages=["survival"])
+    difference, error = map(float, printed.split())
+    result = compared(adata)
+    assert result["difference"].item() == pytest.approx(difference)
+    assert result["p_value"].item() == pytest.approx(2 * norm.sf(abs(difference) / error))
+    assert compared(adata, role="cv")["p_value"].item() < 0.01
+    stored = [second[name].item() for name in ("concordance", "concordance_held_out")]
+    assert ec.get.performance(adata)["concordance"].tolist() == pytest.approx(stored)
+    assert "Kaplan-Meier" in ec.pl.calibration(adata).get_ylabel()
+    with pytest.raises(ValueError, match="holds risk scores"):
+        ec.pl.roc(adata, "all")

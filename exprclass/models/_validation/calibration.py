@@ -82,7 +82,7 @@ def fit_calibration(scores: np.ndarray, labels: np.ndarray, *, max_error: float 
     midpoint = np.einsum("csn,sn->cs", values, per_class) / np.maximum(np.count_nonzero(sizes, axis=0), 1)
     values = (values - midpoint[..., None]) * inside
     spread = np.abs(values).max(axis=(0, 2))
-    spread[spread <= _ROUNDING * np.abs(midpoint).max(0)] = np.inf
+    spread[spread <= _ROUNDING * np.abs(midpoint).max(0, initial=1)] = np.inf
 
     doubt = _DOUBT * per_class
     present = sizes[..., None] > 0
