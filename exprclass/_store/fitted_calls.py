@@ -70,17 +70,19 @@ class FittedCalls(NamedTuple):
 
 def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | None:
     """Find the predictor whose training reached ``obs[name]`` among the masked samples, by name or by value."""
-    found = []
-    for key in result_keys(adata):
-        # Discovered classes have seen no outcome.
-        if {"role", "call"} <= set(adata.uns[key]["data"]) and attributes(adata.uns[key])["function"] != "tl.discover":
-            result = decode(adata.uns[key])
-            places = result.indexes["sample"].get_indexer(adata.obs_names)
-            known = places >= 0
-            result = result.isel(sample=places[known])
-            roles = frozenset(result["role"].values[rows[known]])
-            if _is_trained_on(roles) and (name == key or _comes_from(column(adata, name)[known], result)):
-                found.append(calls_of(result, name, key, roles))
+    found, keys = [], [key for key in result_keys(adata) if {"role", "call"} <= set(adata.uns[key]["data"])]
+    # Discovered classes have seen no outcome.
+    discovered = [key for key in keys if attributes(adata.uns[key])["function"] == "tl.discover"]
+    if name in discovered:
+        return None
+    for key in (key for key in keys if key not in discovered):
+        result = decode(adata.uns[key])
+        places = result.indexes["sample"].get_indexer(adata.obs_names)
+        known = places >= 0
+        result = result.isel(sample=places[known])
+        roles = frozenset(result["role"].values[rows[known]])
+        if _is_trained_on(roles) and (name == key or _comes_from(column(adata, name)[known], result)):
+            found.append(calls_of(result, name, key, roles))
     # The column of roles outlasts the result, as in a table of obs alone or after anndata.concat.
     if not found and f"{name}_role" in adata.obs:
         roles = frozenset(adata.obs[f"{name}_role"][rows].dropna())
