@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -105,6 +106,7 @@ def test_every_built_in_model_and_step_keeps_the_contract(kind):
     check_model(kind(["3", "50", "60"]) if kind.__name__ == "GeneSubset" else kind())
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     ("model", "fault"),
     [
@@ -158,7 +160,7 @@ def test_a_program_without_the_class_is_told_so_and_its_other_tools_run(adata, t
 
 LINEAR = [
     LogisticRegression(),
-    LinearSVC(penalty="l1"),
+    LinearSVC(penalty="l1", random_state=0),
     SVC(kernel="linear"),
     RidgeClassifier(),
     SGDClassifier(loss="log_loss", random_state=0),
@@ -245,3 +247,10 @@ class TestCentroids:
             )
             strength = ec.get.result(adata, "sweep")["median_strength"].sel(n_genes=count)
             assert strength == pytest.approx(np.median(np.abs(decision - decision.mean())))
+
+
+def test_the_example_of_the_manual_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "add_a_model.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {"__name__": "manual"})
+    assert ec.read("model.h5ad").estimator.medians_.shape[0] == 2
