@@ -16,7 +16,7 @@ from ..models._steps.panel import ReferenceGeneNormalizer
 
 def predicted_samples(result: xr.Dataset, groupby: str | None) -> tuple[str, pd.Categorical, pd.Categorical]:
     """Give the true classes, or the calls if none is known, with their title; and the roles."""
-    truth = result["truth"].to_series().dropna()
+    truth = result["truth"].to_series().dropna() if "truth" in result else pd.Series(dtype=object)
     title, labels = (groupby or "class", truth) if len(truth) else ("call", result["call"].to_series().dropna())
     labels = labels.map(str).reindex(result.indexes["sample"])
     classes = pd.Categorical(labels, list(dict.fromkeys([*map(str, result["group"].values), *sorted(labels.dropna())])))

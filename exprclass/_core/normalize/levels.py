@@ -14,7 +14,7 @@ Measure = Callable[[np.ndarray], np.ndarray]
 """Gives a number for each row of a block."""
 
 _GENES_A_BIN, _MOST_BINS = 30, 50
-_MAD_TO_SD, _OUTLYING = 1.4826, 3
+_STEEPEST, _MAD_TO_SD = 2, 1.4826
 
 
 def level_measure(block: np.ndarray, scale: Scale) -> Measure:
@@ -44,7 +44,7 @@ def detection_measure(block: np.ndarray) -> Measure | None:
 def leveled(x: Matrix, measure: Measure, scale: Scale) -> Matrix:
     """Take out of each gene what follows the measure. The values stay on their scale, and are read as before."""
     if not scale.is_linear:
-        return _regressed(x, measure, lambda block: block, lambda block: block)
+        return _regressed(x, measure, np.asarray, np.asarray, centered=scale.kind == "centered")
     lowest = x.reduce(lambda block, _: np.fmin.reduce(block, axis=None), np.fmin)
     if lowest == 0:
         # Reads are in proportion to the depth, and a zero stays one.
@@ -56,37 +56,35 @@ def leveled(x: Matrix, measure: Measure, scale: Scale) -> Matrix:
     return _regressed(x, measure, lambda block: np.arcsinh(block / noise), lambda block: np.sinh(block) * noise)
 
 
-def _regressed(x: Matrix, measure: Measure, forth: Measure, back: Measure) -> Matrix:
+def _regressed(x: Matrix, measure: Measure, forth: Measure, back: Measure, *, centered: bool = False) -> Matrix:
     def sums(block: np.ndarray, _: slice) -> np.ndarray:
         values, powers = forth(block), measure(block) ** np.arange(3)[:, None]
         present = values == values
-        values = np.where(present, values, 0)
-        return np.vstack([powers @ present, powers[:2] @ values, np.einsum("ij,ij->j", values, values)])
+        return np.vstack([powers @ present, powers[:2] @ np.where(present, values, 0)])
 
-    n, levels, level_squares, total, products, squares = x.reduce(sums, operator.add)
+    n, levels, squares, total, products = x.reduce(sums, operator.add)
     with np.errstate(invalid="ignore", divide="ignore"):
-        spread, means = level_squares - levels**2 / n, total / n
-        slopes = (products - levels * means) / spread
-        errors = (squares - total * means - slopes**2 * spread) / (n - 2) / spread
-    slopes = _shared_slopes(slopes, errors, means)
+        means = total / n
+        slopes = np.nan_to_num((products - levels * means) / (squares - levels**2 / n), posinf=0, neginf=0)
+    # A gene's own slope would also take away its difference between classes that differ in level.
+    slopes = _bounded_slopes(slopes) if centered else _shared_slopes(slopes, means)
     return x.map(lambda block: back(forth(block) - measure(block)[:, None] * slopes))
 
 
-def _shared_slopes(slopes: np.ndarray, errors: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Shrink each gene's slope toward that of equally high genes, given its squared standard error.
+def _bounded_slopes(slopes: np.ndarray) -> np.ndarray:
+    """Hold the slopes of centred genes, which have no height, to what a level can explain and to three SDs."""
+    typical = np.median(slopes)
+    reach = 3 * _MAD_TO_SD * np.median(np.abs(slopes - typical))
+    return np.where(slopes == 0, 0, slopes.clip(typical - reach, typical + reach).clip(0, _STEEPEST))
 
-    Near a background or a floor, genes follow the level less than others. A gene's own slope would also take away
-    whatever difference it has between classes that differ in level, so it counts only as far as genes truly vary.
-    """
+
+def _shared_slopes(slopes: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Give each gene the median slope of equally high ones: near a background or floor they follow the level less."""
     # A gene that never leaves its floor must not be given the level.
-    known = np.flatnonzero(np.isfinite(errors) & ((errors > 1e-10) | (np.abs(slopes) > 1e-6)))
+    moving = np.flatnonzero(np.abs(slopes) > 1e-9)
     shared = np.zeros(len(slopes))
-    n_bins = int(np.clip(len(known) // _GENES_A_BIN, 1, _MOST_BINS))
-    for genes in np.array_split(known[np.argsort(means[known])], n_bins) if len(known) else ():
-        typical, error = np.median(slopes[genes]), errors[genes].clip(min=0)
-        deviations = slopes[genes] - typical
-        observed = np.square(_MAD_TO_SD * np.median(np.abs(deviations)))
-        true = max(observed - np.median(error), 0)
-        limit = _OUTLYING * np.sqrt(observed)
-        shared[genes] = typical + deviations.clip(-limit, limit) * true / np.maximum(true + error, 1e-300)
+    if len(moving):
+        n_bins = int(np.clip(len(moving) // _GENES_A_BIN, 1, _MOST_BINS))
+        for genes in np.array_split(moving[np.argsort(means[moving])], n_bins):
+            shared[genes] = np.median(slopes[genes])
     return shared
