@@ -12,7 +12,6 @@ import xarray as xr
 from anndata import AnnData
 
 from .encoding import attributes, decode
-from .inputs import column
 from .results import result_keys
 
 _RESUBSTITUTED = ("resubstitution", "training")
@@ -81,7 +80,7 @@ def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | N
         known = places >= 0
         result = result.isel(sample=places[known])
         roles = frozenset(result["role"].values[rows[known]])
-        if _is_trained_on(roles) and (name == key or _comes_from(column(adata, name)[known], result)):
+        if _is_trained_on(roles) and (name == key or _comes_from(adata.obs[known], name, result)):
             found.append(calls_of(result, name, key, roles))
     # The column of roles outlasts the result, as in a table of obs alone or after anndata.concat.
     if not found and f"{name}_role" in adata.obs:
@@ -103,12 +102,14 @@ def calls_of(result: xr.Dataset, name: str, key: str, roles: frozenset[str]) -> 
     return FittedCalls(name, key, roles, p_value, advice)
 
 
-def _comes_from(values: pd.Series, result: xr.Dataset) -> bool:
+def _comes_from(obs: pd.DataFrame, name: str, result: xr.Dataset) -> bool:
     """Tell whether a column is the calls renamed, merged or crossed with others, or a score rescaled or cut."""
-    covariates = result.attrs["params"].get("covariates") or []
-    if values.name in ([covariates] if isinstance(covariates, str) else covariates):
-        return False
-    own, calls = _codes(values), _codes(result["call"].values)
+    own, calls = _codes(obs[name]), _codes(result["call"].values)
+    # A model's covariates do not come from it, though its calls may follow them.
+    for covariate in obs.columns.intersection(np.atleast_1d(result.attrs["params"].get("covariates") or []).tolist()):
+        given = _codes(obs[covariate])
+        if covariate == name or (_nested(given, calls) and _nested(given, own)):
+            return False
     # A good predictor's calls follow the true classes. Those are known also where it makes no call.
     no_call = (calls < 0) & (result["role"].values != "excluded")
     beyond_calls = not no_call.any() or (own[no_call] >= 0).any()
@@ -116,8 +117,8 @@ def _comes_from(values: pd.Series, result: xr.Dataset) -> bool:
         return False
     if _nested(own, calls) or ("winner" in result and _nested(own, _codes(result["winner"].values))):
         return True
-    scores = (result[name].values.reshape(len(own), -1).T for name in _SCORES if name in result)
-    return any(_follows(values, own, score) for table in scores for score in table)
+    scores = (result[kind].values.reshape(len(own), -1).T for kind in _SCORES if kind in result)
+    return any(_follows(obs[name], own, score) for table in scores for score in table)
 
 
 def _codes(values: pd.Series | np.ndarray) -> np.ndarray:
