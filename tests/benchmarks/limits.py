@@ -21,6 +21,10 @@ FIRST_CALLS = {
     "tl.validate_classes": "ec.tl.validate_classes(adata, 'group')",
     "tl.consensus": "ec.tl.consensus(adata)",
     "tl.classify, SVM": "ec.tl.classify(adata, 'group', 'svm', n_perms=0)",
+    "tl.classify": "ec.tl.classify(adata, 'group')",
+    "tl.markers": "ec.tl.markers(adata, 'group')",
+    "tl.risk_score": "ec.tl.risk_score(adata)",
+    "tl.discover": "ec.tl.discover(adata)",
     "tl.signature": "ec.tl.signature(adata, 'group', good='A')",
     "tl.stability": "ec.tl.stability(adata, 'group')",
 }
@@ -70,6 +74,24 @@ def imports():
     seconds = statistics.median(in_new_process("import anndata", "import exprclass")[0][0] for _ in range(5))
     yield "`import exprclass`, beyond `import anndata`", f"{seconds:.3f} s", "0.3 s"
 
+    def whole(code):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    vote = "import exprclass as ec; ec.tl.vote(ec.datasets.golub_initial(), 'diagnosis', recipe='golub1999')"
+    ours, least = (statistics.median(whole(code) for _ in range(5)) for code in (vote, "import anndata"))
+    yield "A new process: import, load, one `tl.vote`", f"{ours:.1f} s, {ours / least:.1f}x `import anndata`", "2.5x"
+
+
+def verdicts():
+    setup = "import exprclass as ec; adata = ec.datasets.simulate(500, 20_000); small = ec.datasets.simulate()"
+    for model in ("ridge", "centroids", "vote", "knn", "svm"):
+        call = f"ec.tl.classify({{}}, 'group', {model!r}, n_perms={{!r}}, rng=0)"
+        timed = call.format("adata", 0), call.format("adata", "auto")
+        without, default = in_new_process(f"{setup}; {call.format('small', 20)}", *timed)[0]
+        yield f"`{model!r}` with its verdict, 500 x 20,000", f"{default:.1f} s, {default / without:.1f}x without", "30x"
+
 
 def first_calls():
     for name, call in FIRST_CALLS.items():
@@ -114,7 +136,7 @@ def backed():
 def main(names):
     logging.getLogger("exprclass").setLevel(logging.WARNING)
     print("| Job | Measured | Limit |\n|---|--:|--:|")
-    for section in (imports, first_calls, growth, backed):
+    for section in (imports, verdicts, first_calls, growth, backed):
         for row in section() if not names or section.__name__ in names else ():
             print(f"| {' | '.join(row)} |", flush=True)
 
