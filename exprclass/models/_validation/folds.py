@@ -4,10 +4,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from sklearn import model_selection
 
 from ..._core.options import check_count
 from .._classifiers.base import Queries
@@ -18,7 +17,14 @@ _DEFAULT_FOLDS = 10
 _INNER_FOLDS = 5
 
 
-CVLike = str | int | model_selection.BaseCrossValidator | model_selection.BaseShuffleSplit | Iterable[Any] | None
+class CrossValidator(Protocol):
+    """A splitter of scikit-learn."""
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """Yield the positions of each fold's training and test samples."""
+
+
+CVLike = str | int | CrossValidator | Iterable[tuple[np.ndarray, np.ndarray]] | None
 
 
 class Folds(NamedTuple):
@@ -68,7 +74,7 @@ class Splitter:
     @property
     def is_given(self) -> bool:
         """Whether the folds are the user's own, which may keep together what no column tells."""
-        return not isinstance(self.cv, str | Integral | model_selection.LeaveOneOut | None)
+        return not (isinstance(self.cv, str | Integral | None) or type(self.cv).__name__ == "LeaveOneOut")
 
     @property
     def may_split_units(self) -> bool:
@@ -95,7 +101,7 @@ class Splitter:
         if isinstance(self.cv, str) and self.cv == "auto":
             return self.n_units(n_samples) <= LEAVE_ONE_OUT_UP_TO and self.n_repeats == 1
         by_name = isinstance(self.cv, str) and self.cv == "loo"
-        return by_name or ((self.units is None or self.inferred) and type(self.cv) is model_selection.LeaveOneOut)
+        return by_name or ((self.units is None or self.inferred) and type(self.cv).__name__ == "LeaveOneOut")
 
     def describe(self, n_samples: int) -> str:
         """Name the scheme for a summary."""
@@ -161,6 +167,8 @@ class Splitter:
         return _DEFAULT_FOLDS if isinstance(self.cv, str) else check_count("cv", self.cv, 2)
 
     def _splits(self, labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        from sklearn import model_selection  # slow to load, and leave-one-out does without
+
         cv, placeholder = self.cv, np.empty((len(labels), 1))
         if isinstance(cv, str | Integral):
             kind = model_selection.StratifiedKFold if self.units is None else model_selection.StratifiedGroupKFold
