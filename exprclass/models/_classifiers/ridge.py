@@ -182,7 +182,7 @@ def _decide_fold(
         for place, fit in enumerate(fits):
             decision = tested.project(fit.genes) + fit.terms @ terms[test].T
             if z.has_missing and prepared.covariates is None:
-                used = fit.genes.any(axis=1)
+                used = np.count_nonzero(fit.genes, axis=1) > 0
                 blank = used.any(axis=1, keepdims=True) & ~tested.measured(used)
                 decision = np.where(blank[:, None], np.nan, decision)
             decisions[span, :, place] = _by_class(decision, axis=1).swapaxes(1, 2)
