@@ -70,6 +70,7 @@ POPULATIONS = {
     "5 and 55, 10 SD": partial(two_classes, (5, 55), 10),
 }
 CLUSTERINGS = {
+    "discover": None,
     "SOM 1 x 2": lambda adata, **options: ec.tl.som(adata, (1, 2), **options),
     "SOM 2 x 2": lambda adata, **options: ec.tl.som(adata, (2, 2), **options),
     "hclust": lambda adata, rng, **options: ec.tl.hclust(adata, 3, center=True, **options),
@@ -80,6 +81,9 @@ CLUSTERINGS = {
 def survives(population, clustering, seed, **options):
     """Tell whether more than one class is left of one simulated set."""
     adata = anndata.AnnData(POPULATIONS[population](np.random.default_rng([2024, seed])))
+    if clustering == "discover":
+        ec.tl.discover(adata, n_rotations=N_ROTATIONS, rng=seed, n_jobs=1)
+        return adata.obs["discover"].nunique() > 1
     CLUSTERINGS[clustering](adata, key_added="clusters", rng=seed)
     ec.tl.validate_classes(
         adata, "clusters", n_rotations=N_ROTATIONS, n_perms=0, n_genes=10, rng=seed, n_jobs=1, **options
