@@ -116,7 +116,7 @@ def calls_summary(result: xr.Dataset, titles: Mapping[str, str] | None = None) -
     truth = result.variables["truth"].values
     foreign = pd.notna(truth) & (class_numbers(result, "truth") < 0)
     alone = result.variables.get("batch_accuracy")
-    batch = {} if alone is None else {"cv": f"; batch alone: {alone.item():.0%}"}
+    batch = {} if alone is None else {"cv": f"; batch alone: {float(alone.values):.0%}"}
     for name, title in {**ROLE_TITLES, **(titles or {})}.items():
         n, n_called = int((role == name).sum()), int((called & (role == name)).sum())
         if known := scored.get(name):

@@ -186,7 +186,7 @@ def vote(
     run = Run("tl.vote", locals())
     if rng is None:
         share_seed(run)
-    classifier = WeightedVoting(n_genes, strategy=strategy)
+    classifier = as_classifier(WeightedVoting(), n_genes=n_genes, strategy=strategy)
     rule = CallRule.of(classifier, min_strength, None)
     data = labelled(
         adata,

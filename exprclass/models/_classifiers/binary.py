@@ -22,7 +22,7 @@ class BinaryClassifier(StackedClassifier):
     min_strength = 0.3
     tunable: ClassVar[Mapping[str, Sequence[Any]]] = {"n_genes": GENE_COUNTS}
 
-    n_genes: int | str | None
+    n_genes: int | None
     strategy: str
 
     def _problems(self, n_groups: int) -> np.ndarray:

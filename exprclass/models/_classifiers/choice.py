@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from sklearn.base import BaseEstimator, is_classifier
 
@@ -13,7 +13,7 @@ from .base import StackedClassifier
 from .contract import Classifier
 from .foreign import ForeignClassifier, is_stacked
 
-ModelLike = str | BaseEstimator | Mapping[str, Any]
+ModelLike: TypeAlias = str | BaseEstimator | Mapping[str, Any]
 
 
 def as_classifier(

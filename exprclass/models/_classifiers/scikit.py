@@ -104,6 +104,7 @@ class LinearModel(StackedClassifier):
         at_mean = intercepts + ((mean - centers) * weights).sum(axis=1)
         trials = np.concatenate([trials, mean + (wanted - at_mean) @ np.linalg.pinv(weights, rcond=1e-6).T])
         expected, n_groups = fitted._decide(Matrix.of(trials)).decision, fitted.n_groups_
+        layouts: list[np.ndarray | None]
         if len(forms) > 1:
             layouts = [fitted._problems(n_groups)]
         else:
@@ -172,8 +173,8 @@ def _coefficients(estimator: Any) -> tuple[np.ndarray, np.ndarray] | None:
         spread, centroids, prior = estimator.within_class_std_dev_, estimator.centroids_, estimator.class_prior_
         standardized = centroids / np.where(spread > 0, spread, 1) ** 2
         plain = centroids if np.allclose(prior, 1 / len(prior)) else standardized
-        slopes = np.concatenate([standardized, plain])
-        return 2 * slopes, np.tile(2 * np.log(prior), 2) - (slopes * np.tile(centroids, (2, 1))).sum(axis=1)
+        both = np.concatenate([standardized, plain])
+        return 2 * both, np.tile(2 * np.log(prior), 2) - (both * np.tile(centroids, (2, 1))).sum(axis=1)
     parts = estimator.estimators_ if type(estimator).__name__ == "OneVsRestClassifier" else [estimator]
     if not all(hasattr(part, "coef_") and hasattr(part, "intercept_") for part in parts):
         return None

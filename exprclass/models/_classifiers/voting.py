@@ -69,7 +69,7 @@ class WeightedVoting(BinaryClassifier):
     state: ClassVar = dict.fromkeys(("markers", "scores", "weights", "boundaries"), ("problem", "top_k"))
     _details: ClassVar = dict.fromkeys(("votes", "voter"), ("problem", "top_k"))
 
-    def __init__(self, n_genes: int | str = 50, *, standardize: bool = True, strategy: str = "one_vs_all") -> None:
+    def __init__(self, n_genes: int = 50, *, standardize: bool = True, strategy: str = "one_vs_all") -> None:
         self.n_genes = n_genes
         self.standardize = standardize
         self.strategy = strategy
