@@ -14,7 +14,6 @@ Measure = Callable[[np.ndarray], np.ndarray]
 """Gives a number for each row of a block."""
 
 _GENES_A_BIN, _MOST_BINS = 30, 50
-_STEEPEST, _MAD_TO_SD = 2, 1.4826
 
 
 def level_measure(block: np.ndarray, scale: Scale) -> Measure:
@@ -60,22 +59,28 @@ def _regressed(x: Matrix, measure: Measure, forth: Measure, back: Measure, *, ce
     def sums(block: np.ndarray, _: slice) -> np.ndarray:
         values, powers = forth(block), measure(block) ** np.arange(3)[:, None]
         present = values == values
-        return np.vstack([powers @ present, powers[:2] @ np.where(present, values, 0)])
+        values = np.where(present, values, 0)
+        return np.vstack([powers @ present, powers[:2] @ values, np.einsum("ij,ij->j", values, values)])
 
-    n, levels, squares, total, products = x.reduce(sums, operator.add)
+    n, levels, level_squares, total, products, squares = x.reduce(sums, operator.add)
     with np.errstate(invalid="ignore", divide="ignore"):
-        means = total / n
-        slopes = np.nan_to_num((products - levels * means) / (squares - levels**2 / n), posinf=0, neginf=0)
+        means, spread = total / n, level_squares - levels**2 / n
+        slopes = (products - levels * means) / spread
+        errors = (squares - total * means - slopes**2 * spread) / (n - 2) / spread
+    slopes, errors = np.nan_to_num([slopes, errors.clip(min=0)], posinf=0, neginf=0)
     # A gene's own slope would also take away its difference between classes that differ in level.
-    slopes = _bounded_slopes(slopes) if centered else _shared_slopes(slopes, means)
+    slopes = _shrunken_slopes(slopes, errors) if centered else _shared_slopes(slopes, means)
     return x.map(lambda block: back(forth(block) - measure(block)[:, None] * slopes))
 
 
-def _bounded_slopes(slopes: np.ndarray) -> np.ndarray:
-    """Hold the slopes of centred genes, which have no height, to what a level can explain and to three SDs."""
-    typical = np.median(slopes)
-    reach = 3 * _MAD_TO_SD * np.median(np.abs(slopes - typical))
-    return np.where(slopes == 0, 0, slopes.clip(typical - reach, typical + reach).clip(0, _STEEPEST))
+def _shrunken_slopes(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Shrink the slopes of centred genes, which have no height, toward their median, given their squared errors.
+
+    A gene may follow the level less than most do, but hardly more: what exceeds the upper quartile is its own.
+    """
+    typical, true_variance = np.median(slopes), max(slopes.var() - errors.mean(), 0)
+    shrunken = typical + (slopes - typical) * true_variance / np.maximum(true_variance + errors, 1e-100)
+    return np.where(slopes == 0, 0, shrunken.clip(0, max(np.quantile(shrunken, 0.75), 0)))
 
 
 def _shared_slopes(slopes: np.ndarray, means: np.ndarray) -> np.ndarray:

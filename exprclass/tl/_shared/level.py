@@ -37,19 +37,6 @@ def without_level(data: Labelled) -> Labelled | None:
     return None if measure is None else _without(data, measure)
 
 
-def at_one_level(data: Data) -> Data:
-    """Give the data with every sample at one level, whatever the level follows."""
-    columns, block = _some_genes(data.all_genes, _LEVEL_GENES)
-    measure = level_measure(block, data.scale)
-    return _without(data, lambda rows: measure(rows[:, columns]))
-
-
-def sample_levels(x: Matrix, scale: Scale) -> np.ndarray:
-    """Give each sample's overall level, on a log scale."""
-    block = _some_genes(x, _LEVEL_GENES)[1]
-    return level_measure(block, scale)(block)
-
-
 def _some_genes(x: Matrix, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
     n_genes = min(n_genes, max(_SCREENED_GENES, _MOST_VALUES // x.shape[0]))
     columns = np.arange(0, x.shape[1], -(-x.shape[1] // n_genes))
@@ -74,11 +61,6 @@ def _on_logs(data: Labelled) -> Labelled:
         return data
     logs = clone(data.recipe)._fit_apply(data.all_genes, None, None).values
     return replace(data, all_genes=logs, scale=data.prepared_scale, recipe=Recipe())
-
-
-def _without(data: Data, measure: Measure) -> Data:
-    x = leveled(data.all_genes, measure, data.scale)
-    return replace(data, x=x.take(columns=x.genes.isin(data.x.genes)), all_genes=x)
 
 
 def _p_value(levels: np.ndarray, labels: np.ndarray) -> float:
