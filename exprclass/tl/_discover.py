@@ -22,7 +22,7 @@ from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
 from ._shared.associations import associations, followed
 from ._shared.clusters import cluster_column
-from ._shared.cohort import leveled_values, stand_ins
+from ._shared.cohort import at_one_depth, leveled_values, stand_ins
 from ._shared.discovered import batch_columns, not_the_same, note_batches, split_test
 from ._shared.discovered_classes import class_predictor, described, portrait
 
@@ -103,7 +103,12 @@ def discover(
     x = data.preprocessed().x
     values = leveled_values(data, x)
     units = stand_ins(run, data, x, patients, np.isnan(values).all(axis=1))
-    nodes = Divider(values, test, alpha, run.seed, n_genes=n_genes).tree(_tested(values, units, test))
+    rows = _tested(values, units, test)
+    nodes = Divider(values, test, alpha, run.seed, n_genes=n_genes).tree(rows)
+    if thinned := at_one_depth(run, data, leaf_labels(nodes, len(values))):
+        x = thinned.preprocessed().x
+        values = leveled_values(thinned, x)
+        nodes = Divider(values, test, alpha, run.seed, n_genes=n_genes).tree(rows)
     labels = leaf_labels(nodes, len(values))[units]
     column = cluster_column(labels, labels.max() + 1)
     names = column.categories.to_numpy(dtype=object)

@@ -22,7 +22,7 @@ from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike, Splitter
 from ..models._validation.random_classes import PairStrengths, pair_strengths
-from ._shared.cohort import leveled_values, stand_ins
+from ._shared.cohort import at_one_depth, leveled_values, stand_ins
 from ._shared.discovered import batch_columns, clustering_options, not_the_same, note_batches, split_test
 from ._shared.guarded import validation_of
 from ._shared.leaks import find_leaks
@@ -146,7 +146,7 @@ def validate_classes(
     validation = validation_of(run, data, WeightedVoting(), Splitter(cv, run.seed), n_jobs)
     if data.recipe.uses_labels or cv is None:
         raise ValueError("Testing classes needs folds (cv=), and a recipe that does not learn from the classes.")
-    x = data.preprocessed(data.train).x
+    x = (at_one_depth(run, data, labels) or data).preprocessed(data.train).x
     tested = np.where(stand_ins(run, data, x, patients, labels) == np.arange(len(labels)), labels, -1)
     clusters = _testable(np.bincount(tested[tested >= 0]), test.min_size, groupby)
     counts = _gene_counts(n_genes, x.shape[1])

@@ -1,5 +1,7 @@
 """The values on which classes are tested: every sample at one level, and a patient's like samples counted once."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._core.design.preview import preview
@@ -8,6 +10,7 @@ from ..._core.kernel.coordinates import centred
 from ..._core.matrix import Matrix
 from ..._core.messages import counted
 from ..._core.normalize.scale import MIN_GENES
+from ..._core.parallel import generator
 from ..._store.expression import Expression
 from ..._store.inputs import categories
 from ..._store.run import Run
@@ -15,6 +18,7 @@ from .design_columns import patient_names
 
 _MOST_TWINS = 3
 """More samples that are alike may be a rare class, unless a column names them as one patient's."""
+_DEEPER = 2
 
 
 def leveled_values(data: Expression, x: Matrix) -> np.ndarray:
@@ -28,6 +32,28 @@ def leveled_values(data: Expression, x: Matrix) -> np.ndarray:
         return values
     levels = centred(values).sum(axis=1) / np.maximum((varies & ~np.isnan(values)).sum(axis=1), 1)
     return values - np.outer(levels, varies)
+
+
+def at_one_depth(run: Run, data: Expression, labels: np.ndarray) -> Expression | None:
+    """Thin counts to the depth of the shallowest class, if another has over twice as many reads.
+
+    No size factor evens out the logs of low counts, so deep and shallow libraries would pass for classes.
+    """
+    if data.scale.kind != "counts" or data.all_genes.shape[1] < MIN_GENES or labels.max() < 1:
+        return None
+    counts = data.all_genes.dense(copies=4) - data.scale.offset
+    depths = np.nansum(counts, axis=1)
+    typical = [np.median(depths[labels == label]) for label in np.unique(labels[labels >= 0])]
+    if not 0 < _DEEPER * min(typical) < max(typical):
+        return None
+    kept = min(typical) / np.maximum(depths, min(typical))
+    thinned = generator(run.seed, 0).binomial(np.rint(np.nan_to_num(counts).clip(0)).astype(int), kept[:, None])
+    x = Matrix(np.where(np.isnan(counts), np.nan, thinned + data.scale.offset), data.x.samples, data.all_genes.genes)
+    run.remarks.append(
+        f"The clusters differed {max(typical) / min(typical):.1f}-fold in depth, so the test took counts thinned to "
+        f"{min(typical):,.0f} reads a sample."
+    )
+    return replace(data, x=x.take(columns=x.genes.isin(data.x.genes)), all_genes=x)
 
 
 def stand_ins(run: Run, data: Expression, x: Matrix, patients: str | None, within: np.ndarray) -> np.ndarray:
