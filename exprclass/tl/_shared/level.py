@@ -1,7 +1,6 @@
 """The samples' overall level, where nothing shows that it was evened out: a finding must not rest on it alone."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import fdtrc
@@ -9,11 +8,9 @@ from sklearn.base import clone
 
 from ..._core.matrix import Matrix
 from ..._core.normalize.levels import Measure, detection_measure, level_measure, leveled
-from ..._core.normalize.scale import MIN_GENES, Scale
-from ..._store.expression import Expression, Labelled
+from ..._core.normalize.scale import MIN_GENES
+from ..._store.expression import Labelled
 from ...models._recipe import Recipe
-
-Data = TypeVar("Data", bound=Expression)
 
 NOTE = "the samples' overall level follows the classes, as a difference in depth or brightness would"
 """What a tool says when a finding does not hold without the level."""
@@ -34,7 +31,10 @@ def without_level(data: Labelled) -> Labelled | None:
         return None
     data = _on_logs(data)
     measure = _following(data, _LEVEL_GENES, _FOLLOWS, zeros=not data.scale.is_linear)
-    return None if measure is None else _without(data, measure)
+    if measure is None:
+        return None
+    x = leveled(data.all_genes, measure, data.scale)
+    return replace(data, x=x.take(columns=x.genes.isin(data.x.genes)), all_genes=x)
 
 
 def _some_genes(x: Matrix, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
