@@ -82,7 +82,7 @@ def markers(
     limits `lower` and `upper`, the moderated t as `score`, `p_value` and `fdr`. By gene it has the `average`, and `f`,
     `f_p_value` and `f_fdr` for any difference between the classes. For a variable the fold change is that for one unit.
     For survival, `score` is the signed z, and `log_fold_change` the one-step estimate of the log2 hazard ratio for one
-    unit of the values.
+    unit of the values; `fdr` comes from `robust_p_value`, which a few outliers cannot make small.
 
     References
     ----------
@@ -209,8 +209,8 @@ def _log2_factor(run: Run, data: Labelled) -> float:
     scale = data.prepared_scale
     if scale.log_base > 1:
         return float(np.log2(scale.log_base))
-    taken = "are taken to be log2" if scale.kind == "logs" else f"are {scale}"
-    run.remarks.append(f"The values {taken}: log_fold_change is their plain difference.")
+    taken = "logs whose base is not on record" if scale.kind == "logs" else str(scale)
+    run.remarks.append(f"These are {taken}, so log_fold_change is their plain difference.")
     return 1.0
 
 

@@ -42,6 +42,28 @@ def test_three_against_three_finds_markers_and_nothing_in_noise(counts):
     assert found[40:].sum() <= 5
 
 
+def test_genes_at_a_floor_do_not_change_the_others_moderation(adata):
+    padded = anndata.AnnData(np.c_[adata.X, np.full(adata.shape, 5.0)], adata.obs)
+    np.testing.assert_allclose(run(padded)["score"][:200], run(adata)["score"])
+
+
+def test_an_outlier_who_dies_first_is_no_discovery():
+    adata = ec.datasets.simulate(60, 200, effect=0)
+    adata.X[adata.obs["time"].argmin(), 0] += 15
+    gene = run(adata, None, time="time", event="event").isel(gene=0, group=0)
+    assert gene["p_value"] < 1e-6
+    assert gene["fdr"] > 0.05
+
+
+def test_the_robust_p_value_is_students_on_the_schoenfeld_residuals():
+    adata = ec.datasets.simulate(60, 120, n_markers=5, effect=3)
+    result, time = run(adata, None, time="time", event="event").isel(group=0), adata.obs["time"].to_numpy()
+    residuals = [adata.X[row] - adata.X[time >= time[row]].mean(axis=0) for row in np.flatnonzero(adata.obs["event"])]
+    expected = np.maximum(stats.ttest_1samp(residuals, 0).pvalue, result["p_value"])
+    np.testing.assert_allclose(result["robust_p_value"], expected)
+    np.testing.assert_allclose(result["fdr"], stats.false_discovery_control(expected))
+
+
 def test_two_classes_mirror_each_other(adata):
     result = run(adata, groups=["C", "A"])
     first, second = result.sel(group="C"), result.sel(group="A")

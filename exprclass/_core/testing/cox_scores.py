@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..clinical.cox import NoFiniteFitError, fit_cox, redundant_terms
 from ..parallel import spans
@@ -16,6 +17,8 @@ class ScoreTests(NamedTuple):
 
     slope: np.ndarray
     information: np.ndarray
+    robust_p_value: np.ndarray
+    """From Student's test of the Schoenfeld residuals, whose sum is the slope. A few outliers cannot make it small."""
 
 
 class NullModel:
@@ -42,9 +45,15 @@ class NullModel:
         shared = weighted_terms @ centred - self._term_means.T @ means
         of_terms = weighted_terms @ self._terms - self._term_means.T @ self._term_means
         squares = self._expected @ np.square(centred)
-        information = squares - np.square(means).sum(axis=0) - (shared * np.linalg.solve(of_terms, shared)).sum(axis=0)
+        on_terms = np.linalg.solve(of_terms, shared)
+        information = squares - np.square(means).sum(axis=0) - (shared * on_terms).sum(axis=0)
+        events, slope = self._sets.events, self._residuals @ centred
+        schoenfeld = centred[events] - means - (self._terms[events] - self._term_means) @ on_terms
+        df = max(len(events) - 1 - len(on_terms), 0) or np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = slope / np.sqrt(schoenfeld.var(axis=0) * len(events) ** 2 / df)
         testable = information > 1e-10 * squares
-        return ScoreTests(*np.where(testable, [self._residuals @ centred, information], np.nan))
+        return ScoreTests(*np.where(testable, [slope, information, 2 * special.stdtr(df, -np.abs(t))], np.nan))
 
     def _with_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Sort and centre the values, and give their weighted mean among those at risk at each event."""
@@ -56,7 +65,7 @@ def score_tests(values: np.ndarray, time: np.ndarray, event: np.ndarray, covaria
     """Test each gene on the samples that have its value. Raises `NoFiniteFitError` if the covariates have no fit."""
     missing = np.isnan(values)
     incomplete = missing.any(axis=0)
-    tests = np.full((2, values.shape[1]), np.nan)
+    tests = np.full((3, values.shape[1]), np.nan)
     model, complete = NullModel(time, event, covariates), np.flatnonzero(~incomplete)
     for span in spans(len(complete), max(16, _BLOCK_VALUES // len(values))):
         tests[:, complete[span]] = model.test(values[:, complete[span]])

@@ -16,6 +16,7 @@ from .linear_models import GeneFits
 
 _LOWEST_VARIANCE = 1e-5
 """As a share of the median. A variance of 0 has no log."""
+_VARYING_SHARE = 0.95
 _GENES_FOR_SPLINE_DF = (3, 6, 30)
 
 
@@ -38,6 +39,9 @@ class ModeratedT(NamedTuple):
 def fit_prior(fits: GeneFits, trend: bool) -> Prior:
     """Match the moments of the log variances to a scaled F distribution, whose scale may follow the genes' averages."""
     used = fits.df > 0
+    if 0 < (varying := used & (fits.variance > 0)).sum() < _VARYING_SHARE * used.sum():
+        # So many genes at a floor would drag the prior to 0, and leave the others unmoderated.
+        used = varying
     variance, df = fits.variance[used], fits.df[used]
     if len(variance) < 2:
         return Prior(np.full(len(used), variance.sum()), 0.0)

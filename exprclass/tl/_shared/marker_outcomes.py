@@ -115,7 +115,7 @@ class Survival:
         time, event = model.outcome[:, 0], model.outcome[:, 1] > 0
         time = time if model.cells is None else np.array([float(f"{value:.12g}") for value in time])
         try:
-            slope, information = score_tests(x.dense(copies=1.25), time, event, model.nuisance[:, 1:])
+            slope, information, robust = score_tests(x.dense(copies=1.25), time, event, model.nuisance[:, 1:])
         except NoFiniteFitError:
             raise ValueError(
                 f"The Cox model of the covariates {listed(self.covariates)} has no finite fit: one of them has a "
@@ -127,7 +127,9 @@ class Survival:
         p_value = 2 * special.ndtr(-np.abs(score))
         effects = (estimate, estimate - Z_95 * error, estimate + Z_95 * error)
         by_group = dict(zip(("log_fold_change", "lower", "upper"), np.array(effects) / np.log(2), strict=True))
-        by_group |= {"score": score, "p_value": p_value, "fdr": false_discovery_rates(p_value)}
+        # The far tail of the score test is too heavy for skewed genes, and the FDR rests on that tail.
+        robust = np.fmax(robust, p_value)
+        by_group |= {"score": score, "p_value": p_value, "robust_p_value": robust, "fdr": false_discovery_rates(robust)}
         return MarkerTable(np.array([self.name], dtype=object), {name: row[None] for name, row in by_group.items()})
 
 

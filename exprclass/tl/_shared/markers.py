@@ -15,7 +15,7 @@ from ...models._base import describe
 from . import level
 
 FDR = 0.05
-_P_VALUES = ("p_value", "fdr", "fwer", "f_p_value", "f_fdr")
+_P_VALUES = ("p_value", "robust_p_value", "fdr", "fwer", "f_p_value", "f_fdr")
 _EFFECTS = ("log_fold_change", "lower", "upper")
 _HOLDING_SHARE = 2 / 3
 
