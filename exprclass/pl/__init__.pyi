@@ -12,6 +12,7 @@ from ._neighborhood import neighborhood as neighborhood
 from ._performance import call_rate as call_rate
 from ._performance import confusion as confusion
 from ._performance import sweep as sweep
+from ._qc import qc as qc
 from ._roc import roc as roc
 from ._signature import signature as signature
 from ._som import som as som

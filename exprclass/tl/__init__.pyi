@@ -9,6 +9,7 @@ from ._markers import markers as markers
 from ._neighborhood import neighborhood as neighborhood
 from ._odds_ratio import odds_ratio as odds_ratio
 from ._predict import predict as predict
+from ._qc import qc as qc
 from ._rfe import rfe as rfe
 from ._risk import clinical_risk as clinical_risk
 from ._risk import compare_risk as compare_risk
