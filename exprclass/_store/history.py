@@ -57,6 +57,9 @@ def applied_steps(adata: AnnData, layer: str | None, values: np.ndarray) -> list
     known = of_any_layer[-1].get("log1p", entry if logged else None) if of_any_layer else None
     if entry != known or (layer is None and not logged and not (current and entry["base"])):
         params = {"base": entry["base"] or np.e, "offset": 1}
+        if steps and peak > np.log1p(max(records[-1]["peak"], 0)) / np.log(params["base"]) + 1e-3:
+            # What scanpy logged was larger than what the recorded steps left.
+            steps = []
         steps.append({"name": "log", "description": {"class": "Log", "params": params}, "by": "scanpy"})
     return steps
 

@@ -49,7 +49,7 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
     if layer is None and not only_filters:
         log1p = _for_scanpy(data.prepared_scale, log1p if data.prepared_scale.log_base == data.scale.log_base else None)
     summary = (
-        f"{', '.join(map(repr, steps)) or 'values taken as they are'}; "
+        f"{', '.join(map(repr, steps)) or 'values left as they are'}; "
         f"kept {kept.sum():,} of {counted(len(kept), 'gene')}."
     )
     fresh = len(data.applied) == len(by_scanpy)

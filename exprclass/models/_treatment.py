@@ -22,6 +22,7 @@ Needs = Literal["counts", "levels", "comparable", "logs", "centered"]
 NamedSteps = list[tuple[str, Step]]
 
 _FOR_COUNTS = (SizeFactorNormalizer, DepthNormalizer, LowCountFilter)
+_VOUCH = "ec.pp.recipe(adata, ec.Recipe())"
 _AS_THEY_ARE = "recipe=ec.Recipe() takes them as they are"
 
 
@@ -47,6 +48,7 @@ def records(steps: NamedSteps) -> list[Record]:
 def treated(recipe: Recipe, scale: Scale, needs: Needs) -> Treatment:
     """Complete a recipe for values of this scale. One that suits them comes back as it is."""
     given = recipe.named_steps
+    remarks: list[str]
     if _has(given, (CtValues, RestoreCounts)):
         # Either says what the values are.
         steps, remarks = given, []
@@ -106,7 +108,7 @@ def _without_second_log(steps: NamedSteps, scale: Scale) -> tuple[NamedSteps, li
         return steps, []
     return [pair for pair in steps if pair not in unfit], [
         f"The values are {scale} already, so {', '.join(name for name, _ in unfit)} did not run. If they are "
-        "linear after all, say so first with ec.pp.recipe(adata, ec.Recipe())."
+        f"linear after all, say so first with {_VOUCH}."
     ]
 
 
@@ -140,11 +142,13 @@ def _for_counts(steps: NamedSteps, scale: Scale, needs: Needs) -> tuple[NamedSte
         done.append("filtered")
     if whole_recipe:
         later.append(Log(2, 1))
-        done.append("logged (log2 of 1 more)")
+        done.append("logged")
     if not done:
         return steps, []
     what = "counts plus 1" if scale.kind == "counts" and scale.offset else scale
     how = " and ".join(filter(None, [", ".join(done[:-1]), done[-1]]))
-    remark = f"The values look like {what}, so they were {how}, as in the 'counts' recipe; {_AS_THEY_ARE}."
+    named = " (the 'counts' recipe)" if not (normalized or logged) and needs != "levels" else ""
+    way_out = _AS_THEY_ARE if needs not in ("counts", "levels") else f"after {_VOUCH} they are taken as they are"
+    remark = f"The values look like {what}, so they were {how}{named}; {way_out}."
     place = _place_of_log(steps)
     return [*_named(*first), *steps[:place], *_named(*later), *steps[place:]], [remark]

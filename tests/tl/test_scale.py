@@ -198,6 +198,17 @@ def test_there_is_no_fold_change_once_scanpy_has_changed_our_logs(then):
     assert np.isnan(fold_changes(adata, "s2n")).all()
 
 
+@pytest.mark.parametrize("base", [None, 2])
+def test_counts_that_were_put_back_and_logged_by_scanpy_are_normalised_again(base):
+    sc = pytest.importorskip("scanpy")
+    adata = reads(0, signal=True, lowest=5)
+    counts = adata.copy()
+    ec.pp.recipe(adata, "counts")
+    adata.X = counts.X.copy()
+    sc.pp.log1p(adata, base=base)
+    pd.testing.assert_series_equal(scores(adata), scores(counts), atol=1e-6)
+
+
 def as_ct(counts):
     return 38 - np.log2(counts + 0.5)
 

@@ -80,7 +80,7 @@ def _often_whole(ordered: np.ndarray, tolerance: float, share: float) -> bool:
     nearest = np.rint(ordered)
     distances = np.abs(ordered - nearest)
     whole, by_chance = nearest[distances < tolerance], np.count_nonzero(np.abs(distances - 0.3) < tolerance) / 2
-    return len(whole) > max(share * len(ordered), 3 * by_chance) and np.count_nonzero(np.diff(whole)) >= _DISTINCT
+    return len(whole) > max(share * len(ordered), 3 * by_chance) and len(np.unique(whole)) > _DISTINCT
 
 
 def _steadier_than_counts(block: np.ndarray) -> bool:

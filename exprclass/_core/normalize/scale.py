@@ -117,12 +117,12 @@ def judge(values: np.ndarray, steps: Iterable[Record] = ()) -> Scale:
         return replace(scale, level_set=AS_IS in names or (recorded.level_set and not scale.is_counts))
     if recorded.kind == "centered" or _are_z_scores(block, ordered):
         return replace(recorded, kind="centered", log_base=np.nan)
-    if "log" in names and not normalized and recorded.log_base > 1:
+    if "log" in names and recorded.log_base > 1:
         offset = _params(next(step for step in steps if step["name"] == "log")).get("offset", 1)
         if logged_counts(ordered, [recorded.log_base], [offset]) or (
-            offset == 1 and ordered[0] == 0 and shows_counting_noise(rows, block, recorded.log_base)
+            offset == 1 and ordered[0] == 0 and not normalized and shows_counting_noise(rows, block, recorded.log_base)
         ):
-            return replace(recorded, kind="log_counts", offset=offset)
+            return replace(recorded, kind="log_counts", offset=offset, level_set=AS_IS in names)
     return replace(recorded, kind="centered") if _are_centered(block, ordered) else recorded
 
 

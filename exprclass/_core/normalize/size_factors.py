@@ -1,5 +1,7 @@
 """Size factors by the median of ratios (Anders and Huber 2010)."""
 
+import operator
+
 import numpy as np
 
 from ..matrix import Matrix
@@ -15,11 +17,11 @@ def reference_counts(x: Matrix) -> np.ndarray:
 
     If hardly any gene is left, each one's mean is over its positive values, at a common depth.
     """
-    logs = x.reduce(lambda block, _: _log_sums(block), np.add)
+    logs = x.reduce(lambda block, _: _log_sums(block), operator.add)
     usable = np.isfinite(logs)
     if usable.sum() >= min(MIN_REFERENCE, x.shape[1] / 2):
         return np.where(usable, np.exp(logs / x.shape[0]), np.nan)
-    logs, sizes, depths, samples = x.reduce(lambda block, _: _positive_log_sums(block), np.add)
+    logs, sizes, depths, samples = x.reduce(lambda block, _: _positive_log_sums(block), operator.add)
     # Where a gene is mostly 0, its positive values are 1 at any depth.
     usable = (sizes > 0) & (sizes >= min(samples[0] / 2, np.sort(sizes)[-MIN_REFERENCE:][0]))
     return np.where(usable, np.exp(logs / np.maximum(sizes, 1) + depths / np.maximum(samples, 1)), np.nan)

@@ -1,5 +1,6 @@
 """The basic steps: clip, filters, log and standardisation."""
 
+import operator
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -145,7 +146,7 @@ class LowCountFilter(GeneFilter):
                 return weights[:, span] @ (block >= min_count)
             return (block >= min_count)[train[0, span]].view(np.uint8).sum(axis=0, dtype=np.int32)[None]
 
-        reached = x.reduce(count, np.add)
+        reached = x.reduce(count, operator.add)
         keep = reached >= needed - 1e-9
         if self.min_samples is None:
             return keep
@@ -155,7 +156,7 @@ class LowCountFilter(GeneFilter):
             def reads(block: np.ndarray, span: slice) -> np.ndarray:
                 return train[:, span] @ np.where([block >= min_count, block < min_count], block, 0)
 
-            high, low = x.take(columns=rare).reduce(reads, np.add)
+            high, low = x.take(columns=rare).reduce(reads, operator.add)
             others = train.sum(axis=1, keepdims=True) - reached[:, rare]
             keep[:, rare] |= enough[:, rare] & (high * others >= _SWITCHED_ON * low * reached[:, rare])
         return keep

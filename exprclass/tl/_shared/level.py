@@ -48,10 +48,9 @@ def _following(data: Labelled, n_genes: int, limit: float, *, zeros: bool) -> Me
     columns, block = _some_genes(data.all_genes, n_genes)
     block, labels = block[data.train], data.labels[data.train]
     by_zeros = detection_measure(block) if zeros else None
-    for measure in filter(None, (level_measure(block, data.scale), by_zeros)):
-        if _p_value(measure(block), labels) < limit:
-            return lambda rows: measure(rows[:, columns])
-    return None
+    measures = filter(None, (level_measure(block, data.scale), by_zeros))
+    found = next((measure for measure in measures if _p_value(measure(block), labels) < limit), None)
+    return None if found is None else lambda rows: found(rows[:, columns])
 
 
 def _on_logs(data: Labelled) -> Labelled:
