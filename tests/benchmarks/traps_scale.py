@@ -45,6 +45,7 @@ FORMS = {
 }
 UNCLEAR = {
     "logs of counts, to one decimal": lambda counts: np.log2(counts + 1).round(1),
+    "log2 of counts per million": lambda counts: np.log2(counts / counts.sum(axis=1, keepdims=True) * 1e6 + 1),
     "intensities with a floor": lambda counts: np.maximum(3.7 * counts, 100).round(),
     "z-scores of log counts": lambda counts: (
         ((logs := np.log1p(counts)) - logs.mean(axis=0)) / np.maximum(logs.std(axis=0), 1e-9)
@@ -75,8 +76,17 @@ def composition(seed, signal):
 
 TRAPS = [
     *((f"Classes differ only in depth: {name}", depth_only(form)) for name, form in (FORMS | UNCLEAR).items()),
-    ('The same as logs, with `recipe="counts"`', depth_only(lambda counts: np.log2(counts + 1), recipe="counts")),
-    ("The same, on reference genes", depth_only(FORMS["whole counts"], recipe=ec.models.ReferenceGeneNormalizer())),
-    ("The same, on ranks", depth_only(FORMS["whole counts"], recipe=ec.models.RankNormalizer())),
+    (
+        'Classes differ only in depth: logs of counts, with `recipe="counts"`',
+        depth_only(lambda counts: np.log2(counts + 1), recipe="counts"),
+    ),
+    (
+        "Classes differ only in depth: counts on reference genes",
+        depth_only(FORMS["whole counts"], recipe=ec.models.ReferenceGeneNormalizer()),
+    ),
+    (
+        "Classes differ only in depth: ranks of counts",
+        depth_only(FORMS["whole counts"], recipe=ec.models.RankNormalizer()),
+    ),
     ("Ten genes take 30% of one class's reads: markers among the others", composition),
 ]
