@@ -32,7 +32,7 @@ def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str], others: np
     centres, halves = anchors, np.full(anchors.shape, _PAD * unit)
     for anchor, label in zip(anchors, labels, strict=True):
         text = ax.text(0, 0, label, fontsize=_SIZE, color=INK, ha="center", va="center", in_layout=False, zorder=5)
-        half = text.get_window_extent().size / 2 + _PAD * unit
+        half = np.divide(text.get_window_extent().size, 2) + _PAD * unit
         ends = anchor + unit * radii[:, None] * directions
         places = ends + half * directions / np.abs(directions).max(axis=1, keepdims=True)
         inside = ((places - half >= frame.min) & (places + half <= frame.max)).all(axis=1)

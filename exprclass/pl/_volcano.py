@@ -92,7 +92,8 @@ def volcano(
         ("Down", _DOWN, passes & (change < 0)),
         ("Up", _UP, passes & (change >= 0)),
     ):
-        ax.scatter(*points[chosen].T, s=7, color=color, linewidths=0, rasterized=len(table) > 2000, zorder=2)
+        x, y = points[chosen].T
+        ax.scatter(x, y, s=7, color=color, linewidths=0, rasterized=len(table) > 2000, zorder=2)
         entries[f"{name} ({chosen.sum():,})"] = marker(color=color, markersize=4)
     if significant.any():
         ax.axhline(points[significant, 1].min(), color=INK, linewidth=0.6, linestyle=":")

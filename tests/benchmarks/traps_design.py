@@ -136,7 +136,7 @@ def correlated(seed, signal):
 
 PREDICTORS = ["`tl.vote`", "`tl.classify`"]
 TRAPS = [
-    *rows("A batch column that follows the classes 80 to 20", confounded),
+    *rows("A batch column that follows the classes 80 to 20", partial(confounded, effect=2)),
     *rows("A sequencing run that follows them 65 to 35", partial(confounded, share=0.65, column="Seq run")),
     *rows("The batches were removed by `pp.combat`", partial(corrected, ec.pp.combat)),
     *rows("The batches were removed by `pp.center_batches`", partial(corrected, ec.pp.center_batches), PREDICTORS),

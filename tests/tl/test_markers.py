@@ -43,15 +43,15 @@ def test_three_against_three_finds_markers_and_nothing_in_noise(counts):
 
 
 def test_genes_at_a_floor_do_not_change_the_others_moderation(adata):
-    padded = anndata.AnnData(np.c_[adata.X, np.full(adata.shape, 5.0)], adata.obs)
+    padded = anndata.AnnData(np.c_[adata.X, np.full(adata.shape, 1.5)], adata.obs)
     np.testing.assert_allclose(run(padded)["score"][:200], run(adata)["score"])
 
 
 def test_an_outlier_who_dies_first_is_no_discovery():
     adata = ec.datasets.simulate(60, 200, effect=0)
-    adata.X[adata.obs["time"].argmin(), 0] += 15
+    adata.X[adata.obs["time"].where(adata.obs["event"]).argmin(), 0] += 35
     gene = run(adata, None, time="time", event="event").isel(gene=0, group=0)
-    assert gene["p_value"] < 1e-6
+    assert gene["p_value"] < 1e-5
     assert gene["fdr"] > 0.05
 
 

@@ -68,7 +68,7 @@ def fit_genes(x: Matrix, design: np.ndarray, contrasts: np.ndarray, n_jobs: int 
 
 def contrast_correlation(design: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
     """Give the correlation between the estimates of the contrasts, for a gene without missing values."""
-    directions = np.linalg.solve(np.linalg.qr(design, mode="r").T, contrasts.T)
+    directions = np.linalg.solve(np.linalg.qr(design)[1].T, contrasts.T)
     directions /= np.linalg.norm(directions, axis=0)
     return directions.T @ directions
 

@@ -99,11 +99,11 @@ class _Check:
         note = "values corrected with the classes as a covariate, so the results are optimistic"
         uncorrected = "Take an object or a layer with the uncorrected values, and "
         if self.predicts and (covariate := class_in_combat(self.run)) is not None:
-            batch = next(step.batch for step in corrections(self.run.adata) if covariate in step.covariates)
+            corrected = next(step.batch for step in corrections(self.run.adata) if covariate in step.covariates)
             self._refuse(
                 f"These values were corrected by ComBat with {covariate!r} as a covariate, so each sample's class has "
                 f"leaked into its own values, and predicting {self.run.params['groupby']!r} from them would flatter "
-                f"even noise. {uncorrected}correct inside the folds: recipe=[ec.models.ComBat({batch!r})]."
+                f"even noise. {uncorrected}correct inside the folds: recipe=[ec.models.ComBat({corrected!r})]."
             )
             return Leaks((note,))
         if (batch := self._batch_removed_within_classes()) is None or batch in adjusted:
