@@ -151,7 +151,7 @@ TRAPS = [
     *rows("Four samples a patient, unnamed", partial(repeated, times=4, n_samples=20), ["`tl.vote`", "`tl.markers`"]),
     advised("The best 270 of 5,000 genes by a t-test: `tl.vote`", picked, all_genes),
     advised(
-        "The best 1,000 by Wilcoxon's test: `tl.vote`", partial(picked, n_best=1000, test=stats.ranksums), all_genes
+        "The best 1,000 by Wilcoxon's test: `tl.vote`", partial(picked, n_best=1000, test=stats.mannwhitneyu), all_genes
     ),
     advised("The best 16 genes and 5 others: `tl.vote`", partial(picked, n_best=16, n_others=5), all_genes),
     advised("The best 50 genes and 100 others: `tl.vote`", partial(picked, n_best=50, n_others=100), all_genes),

@@ -115,9 +115,9 @@ class TestPatients:
         assert lowest_p(result := run(adata, tool)) > 0.05 > lowest_p(run(adata, tool, **off))
         assert "share obs['Patient ID']" in result.attrs["summary"]
 
-    def test_cases_and_controls_are_no_patients(self):
+    def test_a_column_of_yes_and_no_names_no_patients(self):
         adata, _ = traps.plain(0)
-        adata.obs["case"] = adata.obs["group"] == "b"
+        adata.obs["patient"] = adata.obs["group"] == "b"
         assert "patient" not in run(adata, "s2n").attrs["summary"]
 
     @pytest.mark.parametrize("n_batches", [1, 4])

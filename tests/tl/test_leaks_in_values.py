@@ -20,7 +20,7 @@ class TestPickedGenes:
             {"n_best": 1},
             {"n_best": 270},
             {"n_best": 2500},
-            {"n_best": 1000, "test": stats.ranksums},
+            {"n_best": 1000, "test": stats.mannwhitneyu},
             {"n_best": 16, "n_others": 5},
             {"n_best": 50, "n_others": 100},
         ],

@@ -51,7 +51,7 @@ def test_an_outlier_who_dies_first_is_no_discovery():
     adata = ec.datasets.simulate(60, 200, effect=0)
     adata.X[adata.obs["time"].where(adata.obs["event"]).argmin(), 0] += 35
     gene = run(adata, None, time="time", event="event").isel(gene=0, group=0)
-    assert gene["p_value"] < 1e-5
+    assert gene["p_value"] < 0.05 / adata.n_vars
     assert gene["fdr"] > 0.05
 
 

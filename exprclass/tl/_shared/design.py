@@ -189,7 +189,7 @@ def _infer_units(
 
 
 def _holds_patients(codes: np.ndarray) -> bool:
-    """Tell a column of repeated patients from one such as case or control."""
+    """Tell a column of repeated patients from one such as patient or control."""
     known = codes[codes >= 0]
     return FEWEST_PATIENTS <= len(np.unique(known)) < len(known)
 
