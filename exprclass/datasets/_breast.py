@@ -1,6 +1,7 @@
 """The breast cancer studies of van 't Veer et al. and van de Vijver et al., both 2002."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -122,7 +123,7 @@ def vandevijver(*, expression: bool = False) -> AnnData:
     Parameters
     ----------
     expression
-        Give only the 129 patients whose expression is public, with their log10 ratios on 922 probes, among them
+        Give only the 129 patients that genefu's ``nkis`` holds, with their log10 ratios on 922 probes, among them
         all 70 of the signature. By default there are all 295 patients and no genes.
 
     Returns
@@ -205,12 +206,13 @@ def _vandevijver_patients(table_path: Path, clinical_path: Path) -> pd.DataFrame
 
 
 def gene70() -> "Predictor":
-    """Load the published 70-gene signature of van 't Veer et al. 2002 as a model (a small download).
+    """Load the published 70-gene signature of van 't Veer et al. 2002 as a model (a 0.6 MB download).
 
     A tumour is called "good" if its log10 ratios correlate above 0.4 with the mean profile of the paper's
     good-outcome patients, and "poor" otherwise. Genes are named as the probes of :func:`vantveer`. The model was
     fitted to that study's training set, so its calls there are optimistic. It is for research, and is not the
-    commercial assay built on these genes.
+    commercial assay built on these genes. New samples are checked against how the genes vary together in the paper's
+    tumours. Values that are no log ratios, such as log-CPM, need ``reference=``, which centres them.
 
     Returns
     -------
@@ -223,14 +225,18 @@ def gene70() -> "Predictor":
     >>> ec.tl.predict(adata, ec.datasets.gene70())
     """
     from ..models._classifiers.template import CorrelationTemplate
+    from ..models._predictor.baseline import Baseline
+    from ..models._predictor.identifiers import aliases_of
 
-    (path,) = fetch("sig.gene70.rda")
+    path, training_path = fetch("sig.gene70.rda", "VEER1.RData")
     table = read_objects(path)["sig.gene70"]
     # The file's correlations are with poor outcome, the paper's with good outcome.
-    return CorrelationTemplate.published(
+    model = CorrelationTemplate.published(
         table["probe"],
         table["average.good.prognosis.profile"],
         _CUTOFF,
         groups=_PROGNOSES,
         correlations=-table["correlation"],
     )
+    tumors = read_eset(training_path).to_df()[model.genes].to_numpy(float)
+    return replace(model, baseline=Baseline.unlabelled(tumors), aliases=aliases_of(table, table.index))

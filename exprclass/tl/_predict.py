@@ -9,16 +9,16 @@ from anndata import AnnData
 
 from .._core.options import check_range
 from .._core.padding import padded
-from .._store.calls import calls_columns, calls_dataset, calls_summary
+from .._store.calls import calls_columns, calls_dataset, calls_summary, probability_lines
 from .._store.docs import documented
 from .._store.expression import Expression, expression
 from .._store.inputs import Mask, categories, column
 from .._store.run import Run
-from ..models._predictor import adaptation as _adaptation
-from ..models._predictor import prediction as _prediction
-from ..models._predictor.matching import as_names
+from ..models._predictor import prediction
+from ..models._predictor.adaptation import adapt, adapt_if_needed
+from ..models._predictor.identifiers import as_names
 from ..models._predictor.predictor import Predictor
-from ..models._predictor.screening import MIN_COVERAGE, Screening, SkipChecks
+from ..models._predictor.screening import Screening, SkipChecks
 from ._shared.leaks import class_in_combat
 
 
@@ -27,11 +27,11 @@ def predict(
     adata: AnnData,
     model: Predictor,
     *,
-    reference: AnnData | Mask = None,
+    reference: AnnData | Mask = "auto",
     groupby: str | None = None,
     gene_names: str | None = None,
     min_strength: float | None = None,
-    min_coverage: float = MIN_COVERAGE,
+    min_coverage: float | None = None,
     skip_checks: SkipChecks = (),
     layer: str | None = None,
     mask_obs: Mask = None,
@@ -40,20 +40,24 @@ def predict(
 ) -> AnnData | None:
     """Call new samples with a frozen model, after checking that they are fit for it.
 
-    Pass the values as they were when the model was trained: it applies its own recipe, with frozen parameters, so a
-    sample gets the same answer alone or in a cohort. Genes are matched by name, without Ensembl's version suffixes
-    if need be. Too many absent genes, data on another scale, and a model that failed its permutation test are
-    refused. A single sample that fails a check gets no call, and a reason. Training samples are recognised by their
-    values, and kept out of the performance figures.
+    Pass the values as they were when the model was trained: it applies its own recipe, with frozen parameters. Genes
+    are matched by name or, across platforms, by the symbols, Entrez ids or Ensembl ids in ``var``. Too many absent
+    genes, data on another scale, and a model that failed its permutation test are refused. A single sample that fails
+    a check, or is unlike the class that wins, gets no call, and a reason. Training samples are recognised by their
+    values, and kept out of the metrics.
 
     Parameters
     ----------
     model
-        From :func:`exprclass.get.model`, :func:`exprclass.read` or :func:`exprclass.datasets.gene70`.
+        From :func:`exprclass.get.model`, :func:`exprclass.read`, :func:`exprclass.datasets.gene70` or
+        :meth:`exprclass.models.NearestCentroids.published`.
     reference
-        For another lab or platform: at least 10 of its samples, as an AnnData or as a mask of `adata`. Offsets move
-        their mean of each gene onto the training mean, and replace any batch step. This assumes that they have the
-        training mix of classes. ``ec.get.model(adata, key)`` then gives the model with the offsets.
+        For another lab or platform: at least 10 of its samples, as an AnnData or as a mask of `adata`. Their mix of
+        classes is estimated, and each gene is moved to where the training classes would put it in that mix. That
+        replaces any batch step. ``ec.get.model(adata, key)`` then gives the model with the offsets, for single samples.
+        With ``"auto"`` the samples are their own reference if they are arrays for a model of counts or the reverse,
+        if they were centred on themselves and have another mix of classes, or if published centroids need centring.
+        None never uses a reference.
     groupby
         The column of ``obs`` with the true classes, which only score the calls. By default the one that the model
         was trained on, if it is there.
@@ -62,17 +66,20 @@ def predict(
     min_strength
         Use this instead of the model's own.
     min_coverage
-        The share of the model's weight that must be on genes that have a value. The others abstain.
+        The share of the model's weight that must be on genes that have a value. The others abstain. By default 75%,
+        or 50% with a reference; a model of many genes needs only 100 of them.
     skip_checks
-        Any of ``"verdict"`` (the permutation test), ``"scale"``, ``"identity"`` and ``"distance"``; True for all.
+        Any of ``"verdict"`` (the permutation test), ``"scale"``, ``"identity"``, ``"distance"``, ``"similarity"`` and
+        ``"mix"``; True for all.
 
     Returns
     -------
     None, or the copy. Writes ``obs[key]`` (the call; missing for none), ``obs[key + "_strength"]``,
     ``obs[key + "_role"]`` ("held_out", or "training" for a recognised sample) and ``uns[key]``. Beside the variables
-    of :func:`classify`, the result has by sample `coverage`, `identity` (below 36 the values do not fit their genes)
-    and `distance` (from the nearest class, in units of a typical training sample's; above 2.5 is too far), each NaN
-    where it could not be measured. With offsets it has `unadjusted_call` and `changed`.
+    of :func:`classify`, the result has by sample `coverage`, `identity` (about 5 if the values are shuffled among the
+    genes), `distance` (from the nearest class, in units of a typical training sample's; above 2.5 is too far) and
+    `similarity` (the cosine with the winner's centre), each NaN where it could not be measured. With offsets it has
+    `unadjusted_call` and `changed`.
 
     Examples
     --------
@@ -100,28 +107,31 @@ def predict(
         )
 
     data = _values(adata, gene_names, layer, mask_obs)
-    warnings: list[str] = []
-    if reference is not None:
+    screening = Screening(model, data.x, min_coverage, skip_checks, adata.var)
+    adjustments: list[str] = []
+    if isinstance(reference, str) and reference == "auto":
+        model, adjustments = adapt_if_needed(screening)
+    elif reference is not None:
         source, rows = (reference, None) if isinstance(reference, AnnData) else (adata, reference)
-        cohort = _values(source, gene_names, layer, rows)
-        model, warnings = _adaptation.adapt(Screening(model, cohort.x, min_coverage, skip_checks, source.var))
+        model, adjustments = adapt(replace(screening, x=_values(source, gene_names, layer, rows).x, var=source.var))
     needed = adata.obs.columns.intersection(model._obs_columns)
     obs = adata.obs.loc[data.rows, needed] if len(needed) else None
-    found = _prediction.predict(Screening(model, data.x, min_coverage, skip_checks, adata.var), obs, data.applied)
+    found = prediction.predict(replace(screening, model=model), obs, list(data.applied))
+    run.notes += found.caveats
 
     role = np.where(found.in_training, "training", "held_out")
     truth = _truth(adata, groupby, model.groups)[data.rows]
     result = calls_dataset(adata.obs_names, data.rows, found.decided, model, role, truth, found.refused)
-    figures = {name: padded(values, data.rows) for name, values in found.figures.items()}
-    result.update({name: xr.Variable("sample", values, fastpath=True) for name, values in figures.items()})
-    summary = "\n  ".join([*calls_summary(result), *found.notes, *warnings])
+    checks = {name: padded(values, data.rows) for name, values in found.checks.items()}
+    result.update({name: xr.Variable("sample", values, fastpath=True) for name, values in checks.items()})
+    summary = "\n  ".join([*calls_summary(result), *adjustments, *found.notes, *probability_lines(model)])
     columns = calls_columns(result, _dtype(adata, groupby, model.groups))
     return run.store(result, summary, obs=columns, model=model.to_dataset())
 
 
 def _values(adata: AnnData, gene_names: str | None, layer: str | None, rows: Mask) -> Expression:
     # Whether counts are right is for the model's checks to say, sample by sample.
-    data = expression(adata, layer=layer, mask_obs=rows, allow_counts=True)
+    data = expression(adata, layer=layer, mask_obs=rows, needs="counts")
     if gene_names is None:
         return data
     names = pd.Index(as_names(column(adata, gene_names, "var")), dtype=object)

@@ -1,77 +1,159 @@
-"""Carry a model to another lab: per-gene offsets from a cohort of that lab."""
+"""Carry a model to another lab or platform: each gene's offset, and if need be its gain, from a cohort of that lab."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..._core.kernel.coordinates import column_means
+from ..._core.matrix import Matrix
 from ..._core.messages import counted
-from .fitness import probe_rows
-from .profile import MIN_LENGTH, SPREAD_FACTOR, Measures, Profile
+from ..._core.spacing import evenly
+from .baseline import Baseline
+from .centers import ClassCenters
+from .cohorts import centered_on_itself, match_classes, published_centers
+from .platforms import for_other_kind, is_other_kind
+from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_scale
+from .refusals import BACKWARDS
+from .frozen import Model
 from .screening import Screening
 
-if TYPE_CHECKING:
-    from .predictor import Predictor
-
 MIN_COHORT = 10
-_MIN_VALUES = 5
-_UNLIKE_MIX = 0.25
+_LEAST_READ, _MOST_VALUES = 500, 2**23
+_SHARED_GENES = 0.9
+_UNLIKE_MIX = 0.15
 
 
-def adapt(screening: Screening) -> tuple["Predictor", list[str]]:
-    """Give the model with offsets that move the cohort's mean of each gene onto the training mean, and warnings.
+def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
+    """Give the model with offsets that move the cohort's classes onto the training classes, and what was done.
 
     From then on, scale and gene identity are checked against the cohort.
     """
-    model, fitness = screening.model, screening.model.fitness
-    if fitness is None:
-        raise ValueError("reference= moves a cohort onto the training means, and a published model has none.")
+    screening, notes = replace(screening, is_reference=True), []
+    model = screening.model
     if model.offsets is not None:
         raise ValueError("This model has the offsets of a reference cohort already. Start from the trained model.")
+    if model._is_published and not model._expects_centered:
+        raise ValueError(
+            "reference= moves a cohort onto the training means, and this published model has none: its values are not "
+            "centred. Leave reference= out."
+        )
     _check_size(screening.x.shape[0], "has")
-    some = screening.x.take(probe_rows(np.zeros(screening.x.shape[0], dtype=int))).dense()
-    probed = np.vstack([x.source[:, fitness.probes.genes_] for x, _ in screening.parts(some, slice(0, len(some)))])
-    if "identity" not in screening.skipped:
-        _check_identity(fitness.profile, probed)
-    moved = replace(model, fitness=replace(fitness, profile=Profile().learn(probed)))
-    own = replace(screening, model=moved)
+    screening.coverage.check(screening.x, screening.var)
+    own_genes = _some(screening)
+    some = Matrix.of(screening.match.take(own_genes), genes=model.genes)
+    _check_cohort(screening, some.source)
+    if other_kind := is_other_kind(model, scale := usual_scale(own_genes)):
+        model, note = for_other_kind(model, some, scale)
+        notes.append(note)
+    if model.baseline is None:
+        baseline = Baseline.unlabelled(some.source)
+    else:
+        baseline = replace(model.baseline, profile=Profile().learn(some.source[:, model.baseline.checked.genes_]))
+    used = np.arange(len(model.genes)) if baseline.centers is None else baseline.centers.genes_
+    genes = model._classifier_genes[used]
+    model = replace(model, baseline=baseline, offsets=pd.Series(0.0, genes))
+    values = _prepared_cohort(replace(screening, model=model), used)
+    _check_size(len(values), "has, after the checks,")
+    check_mix = "mix" not in screening.skipped
+    if baseline.centers is None:
+        offsets, remarks = published_centers(model, values, check_mix)
+        return replace(model, offsets=pd.Series(offsets, genes), n_reference=len(values)), notes + remarks
+    n_trained, n_candidates = model._n_trained, len(model._classifier_genes)
+    moved = match_classes(values, baseline.centers, n_trained, n_candidates, rescale=other_kind, check=check_mix)
+    centers = _with_cohorts_similarity(baseline.centers, values * moved.gains + moved.offsets)
+    return replace(
+        model,
+        baseline=replace(baseline, centers=centers),
+        offsets=pd.Series(moved.offsets, genes),
+        gains=None if np.all(moved.gains == 1) else pd.Series(moved.gains, genes),
+        n_reference=len(values),
+        reference_shares=moved.shares.tolist(),
+    ), notes
+
+
+def adapt_if_needed(screening: Screening[Model]) -> tuple[Model, list[str]]:
+    """Let the samples be their own reference where nothing else can be meant. Otherwise give the model as it is."""
+    model, n_samples = screening.model, screening.x.shape[0]
+    if model.offsets is not None:
+        return model, []
+    if model.center is not None:
+        if n_samples < MIN_COHORT:
+            raise ValueError(
+                f"These centroids need each gene centred, and {counted(n_samples, 'sample')} cannot give its centre. "
+                f"Pass at least {MIN_COHORT} samples of the same platform, of all classes, as reference=."
+            )
+        return adapt(screening)
+    if model._is_published or n_samples < MIN_COHORT or "scale" in screening.skipped:
+        return model, []
+    assert model.baseline is not None
+    assert model.baseline.centers is not None
+    trained, scale = model.baseline.profile.scale, usual_scale(_some(screening))
+    if trained.is_counts != scale.is_counts and is_other_kind(model, scale) and _is_other_platform(screening):
+        adapted, notes = adapt(screening)
+        return adapted, ["The samples are from another platform, so they are their own reference cohort.", *notes]
+    if scale.kind == "centered" and "mix" not in screening.skipped and _fits_as_centered(screening):
+        adapted, notes = adapt(screening)
+        if np.abs(np.array(adapted.reference_shares) - model.baseline.centers.shares_).sum() / 2 > _UNLIKE_MIX:
+            return adapted, ["The samples were centred on themselves, with another mix of classes than in training."]
+    return model, []
+
+
+def _some(screening: Screening[Model]) -> np.ndarray:
+    return screening.x.take(sampled_rows(np.zeros(screening.x.shape[0], dtype=int))).dense()
+
+
+def _is_other_platform(screening: Screening[Model]) -> bool:
+    """Tell another platform, which has other genes, from the same values in the wrong form."""
+    shared = np.count_nonzero(replace(screening, is_reference=True).match.positions >= 0)
+    return not screening.model.applied and shared < _SHARED_GENES * max(screening.x.shape[1], len(screening.model.genes))
+
+
+def _fits_as_centered(screening: Screening[Model]) -> bool:
+    """Tell whether the samples were centred on themselves, and would otherwise pass the checks."""
+    x = screening.x
+    if screening.model.recipe.obs_columns or not centered_on_itself(x.take(columns=evenly(x.shape[1], 100)).dense()):
+        return False
+    screened = screening.screen(screening.match.take(_some(screening)))
+    return np.sum(screened.usable & ~screened.scrambled & ~scrambled_together(screened.identity)) >= MIN_COHORT
+
+
+def _prepared_cohort(screening: Screening[Model], used: np.ndarray) -> np.ndarray:
+    """Give the `used` columns after the recipe, for the samples that pass the checks; of a huge cohort, for a part."""
+    x = screening.x
+    rows = sampled_rows(np.zeros(x.shape[0], dtype=int), max(_LEAST_READ, _MOST_VALUES // len(used)))
+    screening = replace(screening, x=x.take(rows))
     try:
-        (counts, total, squares), calls = own.x.reduce(partial(_sums, own), _add)
+        chunks = screening.x.each(partial(_prepared_chunk, screening, used))
+        values = np.vstack([np.empty((0, len(used))), *(part for chunk in chunks for part in chunk)])
     except ValueError as error:
         raise ValueError(f"The reference cohort does not go through the model's recipe. {error}") from None
-    _check_size(int(calls.sum()), "has, after the checks,")
-    counts = np.where(counts >= _MIN_VALUES, counts, np.nan)
-    shift = total / counts
-    if "scale" not in screening.skipped:
-        _check_spread(np.sqrt(np.maximum(squares - total * shift, 0) / (counts - 1)) / fitness.centres.sd_)
-    # A gene without any training value has no say in the classifier, and needs no offset.
-    offsets = pd.Series(
-        np.where(np.isnan(fitness.centres.mean_), 0, -shift), model._classifier_genes[fitness.centres.genes_]
-    )
-    adapted = replace(moved, offsets=offsets, n_reference=int(calls.sum()))
-    return adapted, _mix_warning(model, calls[:-1])
+    # An imputer has filled in the genes that the platform lacks.
+    absent = screening.model.genes[screening.match.positions < 0]
+    values[:, screening.model._classifier_genes[used].isin(absent)] = np.nan
+    return values
 
 
-def _sums(screening: Screening, block: np.ndarray, span: slice) -> tuple[np.ndarray, np.ndarray]:
-    """Sum the fit samples' deviations from the training mean, and count their unadjusted calls, none last."""
-    model = screening.model
-    assert model.fitness is not None
-    centres = model.fitness.centres
-    sums, calls = np.zeros((3, len(centres.genes_))), np.zeros(len(model.groups) + 1, dtype=int)
+def _prepared_chunk(screening: Screening[Model], used: np.ndarray, block: np.ndarray, span: slice) -> list[np.ndarray]:
+    parts = []
     for x, _ in screening.parts(block, span):
-        if (fit := screening.screen(x.source).fit).any():
-            values = screening.prepared(x.take(fit), None)
-            deviations = values.dense()[:, centres.genes_] - centres.mean_
-            sums += [np.sum(~np.isnan(deviations), 0), np.nansum(deviations, 0), np.nansum(deviations**2, 0)]
-            np.add.at(calls, model._call_numbers(model._decide_prepared(values)), 1)
-    return sums, calls
+        screened = screening.screen(x.source)
+        if (sound := screened.usable & ~screened.scrambled).any():
+            parts.append(screening.prepared(x.take(sound), None).dense()[:, used])
+    return parts
 
 
-def _add(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
-    return first[0] + second[0], first[1] + second[1]
+def _with_cohorts_similarity(centers: ClassCenters, adjusted: np.ndarray) -> ClassCenters:
+    """Lower the limits of similarity by as much as the platform makes all samples less like their class."""
+    if centers.min_similarity_ is None:
+        return centers
+    markers = centers.markers(~np.isnan(adjusted).all(axis=0))
+    best = np.nan_to_num(centers.similarities(adjusted[:, markers], markers)).max(axis=1)
+    centers = copy(centers)
+    centers.min_similarity_ = centers.min_similarity_ * min(1, np.median(best) / max(centers.typical_similarity_, 1e-9))
+    return centers
 
 
 def _check_size(size: int, verb: str) -> None:
@@ -82,34 +164,21 @@ def _check_size(size: int, verb: str) -> None:
         )
 
 
-def _check_identity(profile: Profile, probed: np.ndarray) -> None:
-    """Look for the training directions in the samples or, since a platform has its own levels, in their variation."""
-    present = ~np.isnan(probed)
-    centred = probed - column_means(probed)
-    lengths = np.fmax(*(profile.lengths(Measures.of(values).scores, present) for values in (probed, centred)))
-    if np.mean(lengths < MIN_LENGTH / 2) > 0.5:
+def _check_cohort(screening: Screening[Model], values: np.ndarray) -> None:
+    """Refuse what no offset mends: values that run backwards, or that do not belong to their genes."""
+    baseline = screening.model.baseline
+    values = values if baseline is None else values[:, baseline.checked.genes_]
+    means = Measures.of(np.where(np.isnan(values).all(axis=0), np.nan, column_means(values))[None])
+    backwards = means.like_cycles if baseline is None else baseline.profile.runs_backwards(means, least_contrast=0.6)
+    if backwards[0] and "scale" not in screening.skipped:
+        raise ValueError(f"In the reference cohort, {BACKWARDS}")
+    if baseline is None or "identity" in screening.skipped:
+        return
+    # A platform has its own levels, so the training directions may show only in the samples' variation.
+    raw, centered = Measures.of(values), Measures.of(values - column_means(values))
+    lengths = np.fmax(baseline.profile.lengths(raw), baseline.profile.lengths(centered))
+    if np.mean(lengths < np.maximum(baseline.profile.least_lengths(raw) / 2, 11)) > 0.6:
         raise ValueError(
             "The genes of the reference cohort neither lie nor vary together as in the training data. Check that the "
             "values belong to their gene names; to go on all the same, pass skip_checks='identity'."
         )
-
-
-def _check_spread(ratios: np.ndarray) -> None:
-    ratios = ratios[~np.isnan(ratios)]
-    if len(ratios) and not 1 / SPREAD_FACTOR <= (ratio := np.median(ratios)) <= SPREAD_FACTOR:
-        raise ValueError(
-            f"The reference cohort is on another scale than the training data: after the recipe, the model's genes "
-            f"vary {ratio:.2g} times as much. Offsets shift values and cannot mend that. Take the same log as for the "
-            "training data, or undo one too many."
-        )
-
-
-def _mix_warning(model: "Predictor", calls: np.ndarray) -> list[str]:
-    assert model.fitness is not None
-    shares = calls / max(1, calls.sum())
-    if not calls.any() or np.abs(shares - model.fitness.centres.shares_).sum() / 2 <= _UNLIKE_MIX:
-        return []
-    return [
-        f"CAUTION: without offsets, {shares.max():.0%} of the cohort's calls are '{model.groups[shares.argmax()]}'. "
-        "If that is its real mix and not the lab's effect, the offsets turn right calls into wrong ones."
-    ]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,10 @@ from .._covariates import Covariates
 from .._recipe import Recipe
 from .._seeding import parts_of
 from .._validation.calibration import Calibration
-from .fitness import PARTS, Fitness
+from .baseline import MAY_BE_MISSING, Baseline
+from .frozen import FrozenModel, Model
 from .model_card import as_text
 from .storable import why_only_a_pickle
-
-if TYPE_CHECKING:
-    from .predictor import Predictor
 
 _FACTS: dict[str, Any] = {
     "min_strength": Real,
@@ -31,22 +29,24 @@ _FACTS: dict[str, Any] = {
     "n_perms": int,
     "n_reference": int,
 }
-_OPTIONAL_FACTS: dict[str, Any] = {"max_error": Real | None, "prevalence": list | None, "notes": list}
+_OPTIONAL_FACTS: dict[str, Any] = {"max_error": Real | None, "prevalence": list | None, "notes": list, "reference_shares": list | None, "center": str | None}
 _MAX_CLASS_TABLE = 2**24
-_MAY_BE_MISSING = {"probes_read_shares"}
 
 
-def freeze(model: "Predictor") -> xr.Dataset:
+def freeze(model: FrozenModel) -> xr.Dataset:
     """Give names and numbers only."""
     variables = {**model.recipe._freeze(), **model.estimator._freeze()}
     variables["input_genes"] = xr.Variable("input_gene", np.asarray(model.genes, dtype=object), fastpath=True)
     if (markers := variables.get("markers")) is not None:
         names = np.asarray(model._classifier_genes, dtype=object)
         variables["genes"] = xr.Variable(markers.dims, names[markers.values], fastpath=True)
-    if model.fitness is not None:
-        variables |= model.fitness.freeze()
-    if model.offsets is not None:
-        variables["offsets"] = xr.Variable("centres_gene", model.offsets.to_numpy())
+    if model.baseline is not None:
+        variables |= model.baseline.freeze()
+    for name, values in {"offsets": model.offsets, "gains": model.gains}.items():
+        if values is not None:
+            variables[name] = xr.Variable("centres_gene", values.to_numpy())
+    if model.aliases is not None:
+        variables["aliases"] = xr.Variable(("alias", "input_gene"), model.aliases, fastpath=True)
     if model.calibration is not None:
         for name, (values,) in model.calibration._asdict().items():
             variables[f"calibration_{name}"] = xr.Variable(("group",) * values.ndim, values)
@@ -57,7 +57,7 @@ def freeze(model: "Predictor") -> xr.Dataset:
     return xr.Dataset(variables, {"group": model.groups, **labels}, attrs)
 
 
-def thaw(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
+def thaw(kind: type[Model], dataset: xr.Dataset) -> Model:
     """Undo `freeze`, and refuse parts that do not fit together."""
     try:
         model = _rebuilt(kind, dataset)
@@ -69,7 +69,7 @@ def thaw(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
     return model
 
 
-def why_not_archived(model: "Predictor", x: Matrix, rows: np.ndarray, obs: pd.DataFrame | None) -> str | None:
+def why_not_archived(model: FrozenModel, x: Matrix, rows: np.ndarray, obs: pd.DataFrame | None) -> str | None:
     """Say what keeps a model from being stored, if anything does. A user's parts are tried on the masked samples."""
     if reason := why_only_a_pickle(model.recipe, model.estimator):
         return reason
@@ -86,7 +86,7 @@ def why_not_archived(model: "Predictor", x: Matrix, rows: np.ndarray, obs: pd.Da
     return f"once stored, it {cause}. {listed(own)} must list in `state` all that fit learns, and have plain parameters"
 
 
-def _rebuilt(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
+def _rebuilt(kind: type[Model], dataset: xr.Dataset) -> Model:
     facts = {name: dataset.attrs[name] for name in _FACTS}
     facts |= {name: dataset.attrs[name] for name in _OPTIONAL_FACTS if name in dataset.attrs}
     for name, value in facts.items():
@@ -97,21 +97,29 @@ def _rebuilt(kind: type["Predictor"], dataset: xr.Dataset) -> "Predictor":
         parts = (dataset.variables[f"calibration_{name}"].values.astype(float)[None] for name in Calibration._fields)
         facts["calibration"] = Calibration(*parts)
     _require(facts.get("max_error") is None or "calibration" in facts, "it has no threshold for its calls")
+    if "aliases" in dataset.variables:
+        _require(dataset.variables["aliases"].dims == ("alias", "input_gene"), "aliases has the wrong form")
+        facts["aliases"] = dataset.variables["aliases"].values
     recipe, estimator = (rebuild(dataset.attrs[name]) for name in ("recipe", "estimator"))
     _require(isinstance(recipe, Recipe) and isinstance(estimator, Classifier), "it names no recipe or no classifier")
     groups, genes = dataset.variables["group"].values, pd.Index(dataset.variables["input_genes"].values)
     recipe._thaw(dataset)
     estimator._thaw(dataset)
     estimator.classes_, estimator.n_groups_ = groups, len(groups)
-    model = kind(recipe, estimator, genes, groups, **facts, fitness=Fitness.thaw(dataset))
+    model = kind(recipe, estimator, genes, groups, **facts, baseline=Baseline.thaw(dataset))
     estimator.n_features_in_ = len(model._classifier_genes)
     if "offsets" not in dataset.variables:
         return model
-    used = model._classifier_genes[dataset.variables["centres_genes"].values]
-    return replace(model, offsets=pd.Series(dataset.variables["offsets"].values.astype(float), used))
+    used = model._classifier_genes[slice(None) if model._centers is None else model._centers.genes_]
+    offsets, gains = (dataset.variables.get(name) for name in ("offsets", "gains"))
+    return replace(
+        model,
+        offsets=pd.Series(np.asarray(offsets, dtype=float), used),
+        gains=None if gains is None else pd.Series(np.asarray(gains, dtype=float), used),
+    )
 
 
-def _check(model: "Predictor", dataset: xr.Dataset) -> None:
+def _check(model: FrozenModel, dataset: xr.Dataset) -> None:
     _require(model.min_strength >= 0 and not (model.p_value < 0 or model.p_value > 1), "its limits are out of range")
     _require(model.genes.is_unique and pd.Index(model.groups).is_unique, "a gene or a class occurs twice")
     _require(len(model.groups) >= 2, "it has fewer than two classes")
@@ -135,14 +143,8 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
         markers = _positions(dataset.variables["markers"].values, len(genes))
         named = np.asarray(genes, dtype=object)[markers] == dataset.variables["genes"].values
         _require(named.all(), "the positions of its genes do not match their names")
-    if (fitness := model.fitness) is not None:
-        sizes = {"probe": len(fitness.probes.genes_), "group": len(model.groups), "side": 2}
-        for name in PARTS:
-            n_genes = len(fitness.centres.genes_ if name == "centres" else model.genes)
-            _check_state(getattr(fitness, name), dataset, f"{name}_", {**sizes, "gene": n_genes})
-        _positions(fitness.probes.genes_, len(model.genes))
-        _positions(fitness.fingerprints.genes_, len(model.genes))
-        _positions(fitness.centres.genes_, len(genes))
+    if model.baseline is not None:
+        _check_baseline(model, model.baseline, dataset)
     # Each classifier knows its own shapes best: one made-up sample finds a state that does not fit them.
     levels = model.covariates.levels if model.covariates else {}
     obs = pd.DataFrame({name: [0 if own is None else own[0]] for name, own in levels.items()})
@@ -151,9 +153,21 @@ def _check(model: "Predictor", dataset: xr.Dataset) -> None:
     as_text(model)
 
 
+def _check_baseline(model: FrozenModel, baseline: Baseline, dataset: xr.Dataset) -> None:
+    sizes = {"probe": len(baseline.checked.genes_), "group": len(model.groups), "side": 2}
+    for prefix, part in baseline.parts.items():
+        genes = baseline.centers.genes_ if baseline.centers is not None and part is baseline.centers else model.genes
+        _check_state(part, dataset, prefix, {**sizes, "gene": len(genes)})
+    _positions(baseline.checked.genes_, len(model.genes))
+    _require(baseline.profile.scale, "its values are of no known kind")
+    if baseline.centers is not None and baseline.fingerprints is not None:
+        _positions(baseline.fingerprints.genes_, len(model.genes))
+        _positions(baseline.centers.genes_, len(model._classifier_genes))
+
+
 def _check_state(part: Estimator, dataset: xr.Dataset, prefix: str, sizes: dict[str, int]) -> None:
     for name, dims in part.state.items():
-        if prefix + name in _MAY_BE_MISSING and prefix + name not in dataset.variables:
+        if prefix + name in MAY_BE_MISSING and prefix + name not in dataset.variables:
             continue
         variable = dataset.variables[prefix + name]
         fits = variable.dims == tuple(prefix + dim for dim in dims) and all(

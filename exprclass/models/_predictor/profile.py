@@ -3,24 +3,42 @@
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import bdtrc
 
 from ..._core.normalize.ranks import rank_rows, row_quantiles, standard_ranks
+from ..._core.normalize.scale import LARGEST_LOG, Kind, Scale, judge
+from ..._core.spacing import evenly
 from .._base import Estimator
 
 SPREAD_FACTOR = 3.0
-MIN_LENGTH = 36.0
-"""Shuffled values give a chi-squared with five degrees of freedom, which passes this once in a million."""
-MIN_PROBES = 20
-_N_DIRECTIONS = 5
+MIN_GENES = 20
+"""Fewer genes have no median or spread to speak of."""
+_SAMPLES, _N_DIRECTIONS = 32, 5
+_SURELY_SOUND, _LIKE_SHUFFLED = 36.0, 9.2
+"""Shuffled values give a chi-squared with five degrees of freedom: above these once in a million, and once in ten."""
+_LEAST_REACH, _REACH_KEPT = 12.0, 1 / 6
 _LEVELS = np.array([0.05, 0.5, 0.95, 1])
-LARGEST_LOG = 50
-"""No log of an expression value is above this."""
 _CLEARLY_LINEAR = 200
+_CYCLES = (18, 40)
 _THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
+_KINDS: tuple[Kind, ...] = ("counts", "log_counts", "linear", "logs", "centered")
+
+
+def sampled_rows(labels: np.ndarray, most: int = _SAMPLES) -> np.ndarray:
+    """Mask a bounded number of samples, with each class in proportion."""
+    rows = np.zeros(len(labels), dtype=bool)
+    rows[np.argsort(labels, kind="stable")[evenly(len(labels), most)]] = True
+    return rows
+
+
+def usual_scale(values: np.ndarray) -> Scale:
+    """Judge the scale that most samples are on: one unlogged sample does not make the others linear."""
+    large = (values > LARGEST_LOG).any(axis=1)
+    return judge(values if large.mean() > 0.5 else values[~large])
 
 
 class Measures(NamedTuple):
-    """Each sample, on the probe genes that it has."""
+    """Each sample, on the checked genes that it has."""
 
     median: np.ndarray
     spread: np.ndarray
@@ -30,33 +48,39 @@ class Measures(NamedTuple):
     """Whether all values are whole numbers, and none is negative."""
     present: np.ndarray
     scores: np.ndarray
-    """(sample, probe): standardised ranks."""
+    """(sample, gene): standardised ranks."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Measures":
-        """Measure (sample, probe) values."""
+        """Measure (sample, gene) values."""
         ranked = rank_rows(values)
         low, median, high, peak = row_quantiles(ranked.ordered, ranked.counts, _LEVELS).T
         whole = (ranked.ordered[:, 0] >= 0) & (peak == np.floor(peak))
         whole[whole] = ~(values[whole] > np.floor(values[whole])).any(axis=1)
         return cls(median, high - low, peak, whole, ~np.isnan(values), standard_ranks(ranked))
 
+    @property
+    def like_cycles(self) -> np.ndarray:
+        """Whose values are those of qPCR cycles. No common log of expression is that high in most genes."""
+        return (self.median > _CYCLES[0]) & (self.median + self.spread / 2 <= _CYCLES[1] + 5) & (self.spread < 25) & ~self.whole
+
 
 class Profile(Estimator):
-    """Typical samples, on a bounded set of probe genes. It holds nothing of any one sample."""
+    """Typical samples, on a bounded set of genes. It holds nothing of any one sample."""
 
     state: ClassVar = {
         **dict.fromkeys(("mean", "sd"), ("probe",)),
-        **dict.fromkeys(("median", "spread", "peak", "whole", "steady", "length"), ()),
+        **dict.fromkeys(("median", "spread", "peak", "whole", "steady", "length", "kind"), ()),
         "directions": ("direction", "probe"),
     }
 
     def learn(self, values: np.ndarray) -> Self:
-        """Learn from (sample, probe) values."""
+        """Learn from (sample, gene) values."""
         seen = Measures.of(values)
         self.mean_, self.sd_ = _mean_and_sd(values, seen.present)
-        figures = np.sort(np.stack([seen.median, seen.spread, seen.peak]), axis=1)
-        typical = row_quantiles(figures, (~np.isnan(figures)).sum(axis=1), np.array([0.5]))
+        self.kind_ = _KINDS.index(usual_scale(values).kind)
+        measures = np.sort(np.stack([seen.median, seen.spread, seen.peak]), axis=1)
+        typical = row_quantiles(measures, (~np.isnan(measures)).sum(axis=1), np.array([0.5]))
         self.median_, self.spread_, self.peak_ = typical[:, 0]
         self.whole_ = seen.whole.mean() > 0.5
         # Very sparse values, or a handful of genes, have no spread that their own samples would keep to.
@@ -68,6 +92,13 @@ class Profile(Estimator):
         lengths = np.square(gram[1::2, ::2] @ _leading(gram[::2, ::2])).sum(axis=1)
         self.length_ = np.sort(lengths)[len(lengths) // 4] if len(lengths) else 0.0
         return self
+
+    @property
+    def scale(self) -> Scale:
+        """The kind of the values."""
+        if self.kind_ is None:
+            return Scale("counts" if self.whole_ else "linear" if self.peak_ > LARGEST_LOG else "logs")
+        return Scale(_KINDS[self.kind_])
 
     def expected(self, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the median and the spread to expect of each sample. A panel of some genes has its own."""
@@ -84,7 +115,7 @@ class Profile(Estimator):
 
     def limits_apply(self, seen: Measures) -> np.ndarray:
         """Tell for which samples the median and the spread mean anything."""
-        return (seen.present.sum(axis=1) >= MIN_PROBES) & bool(self.steady_)
+        return (seen.present.sum(axis=1) >= MIN_GENES) & bool(self.steady_)
 
     def out_of_limits(self, seen: Measures) -> np.ndarray:
         """Tell whose spread or median is not that of this lab."""
@@ -96,12 +127,40 @@ class Profile(Estimator):
             return seen.peak > _CLEARLY_LINEAR
         return (seen.peak < LARGEST_LOG) & ~seen.whole & (self.whole_ or self.peak_ > _CLEARLY_LINEAR)
 
-    def lengths(self, scores: np.ndarray, present: np.ndarray) -> np.ndarray:
+    def runs_backwards(self, seen: Measures, least_contrast: float = 1.0) -> np.ndarray:
+        """Tell in whom the genes that should be high are low, as with Ct values.
+
+        That shows if the genes' means differ by `least_contrast` times a gene's SD; otherwise only cycles do.
+        """
+        known = ~np.isnan(self.mean_)
+        if known.sum() < 2 or np.std(self.mean_[known]) <= least_contrast * np.median(self.sd_[known]):
+            return seen.like_cycles & (self.median_ < _CYCLES[0] - 3)
+        order, present = standard_ranks(rank_rows(self.mean_[None]))[0], seen.present & known
+        n = np.maximum(present.sum(axis=1), 1)
+        variance = present @ np.square(order) / n - np.square(present @ order / n)
+        correlation = seen.scores @ order / n / np.sqrt(np.where(variance > 1e-9, variance, np.inf))
+        cycles = seen.like_cycles & (self.median_ < _CYCLES[0] - 3) & (correlation < 0.2)
+        return cycles | ((correlation < -0.4) & (correlation * np.sqrt(n) < -2.4))
+
+    def lengths(self, seen: Measures) -> np.ndarray:
         """Give the squared length of standardised ranks along the directions. NaN where it could not tell."""
-        norms = present @ np.square(self.directions_).T
-        lengths = (np.square(scores @ self.directions_.T) / np.where(norms > 0, norms, np.inf)).sum(axis=1)
-        reach = self.length_ * present.sum(axis=1) / max(1, np.count_nonzero(~np.isnan(self.mean_)))
-        return np.where(reach >= 1.5 * MIN_LENGTH, lengths, np.nan)
+        norms = seen.present @ np.square(self.directions_).T
+        lengths = (np.square(seen.scores @ self.directions_.T) / np.where(norms > 0, norms, np.inf)).sum(axis=1)
+        return np.where(self._reach(seen) >= _LEAST_REACH, lengths, np.nan)
+
+    def least_lengths(self, seen: Measures) -> np.ndarray:
+        """Give the length below which a sample is scrambled. Sound log ratios and z-scores can be short too."""
+        return np.minimum(_SURELY_SOUND, _REACH_KEPT * self._reach(seen))
+
+    def _reach(self, seen: Measures) -> np.ndarray:
+        """Give the length that three in four sound samples pass, on as many genes."""
+        return self.length_ * seen.present.sum(axis=1) / max(1, np.count_nonzero(~np.isnan(self.mean_)))
+
+
+def scrambled_together(lengths: np.ndarray) -> np.ndarray:
+    """Find shuffled samples by their company: if most are as short as shuffled ones, none that is short is trusted."""
+    n, short = np.count_nonzero(~np.isnan(lengths)), np.count_nonzero(lengths < _LIKE_SHUFFLED)
+    return (lengths < _SURELY_SOUND) & (short > 0.55 * n and bdtrc(short - 1, n, 0.3) < 0.005)
 
 
 def _outside(seen: Measures, median: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -1,0 +1,197 @@
+"""The parts of a frozen model, and how they decide on values that need no check."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..._core.kernel.correlations import CORRELATIONS
+from ..._core.matrix import Matrix
+from ..._core.testing.calls import make_calls
+from .._classifiers.base import Decisions, StackedClassifier
+from .._classifiers.contract import Classifier
+from .._classifiers.foreign import is_stacked, public_decisions
+from .._covariates import Covariates
+from .._recipe import Recipe
+from .._validation.calibration import Calibration
+from .._validation.probabilities import calibrated
+from .._validation.verdict import ALPHA
+from .baseline import Baseline
+from .centers import ClassCenters
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FrozenModel:
+    """All that a `Predictor` holds. The checks, the offsets and the archive need no more of it."""
+
+    recipe: Recipe
+    """The fitted preprocessing."""
+    estimator: Classifier
+    """The fitted classifier."""
+    genes: pd.Index
+    """The genes that enter the recipe."""
+    groups: np.ndarray
+    """The classes."""
+    min_strength: float = 0.3
+    """Below this strength there is no call."""
+    p_value: float = np.nan
+    """Of the label-permutation test; NaN if there was none."""
+    groupby: str | None = None
+    """The column that held the training classes."""
+    applied: list[dict[str, Any]] = field(default_factory=list)
+    """The ``pp`` steps that the training data had been through."""
+    n_perms: int = 0
+    """The permutations behind `p_value`."""
+    baseline: Baseline | None = None
+    """What the checks compare new samples with. None for a model that has seen no samples."""
+    offsets: pd.Series | None = None
+    """For another lab: what is added to each of the classifier's genes, after the recipe."""
+    n_reference: int = 0
+    """The size of the cohort that gave the offsets."""
+    calibration: Calibration | None = None
+    """What turns decision values into probabilities, and the probability that a call needs."""
+    max_error: float | None = None
+    """The share of wrong calls that the threshold on the probability was set for."""
+    prevalence: list[float] | None = None
+    """The shares of the classes that the probabilities assume; by default those of the training samples."""
+    covariates: Covariates | None = None
+    """The columns of ``obs`` that the classifier reads beside the genes."""
+    notes: list[str] = field(default_factory=list)
+    """The caveats of the result that the model comes from."""
+    gains: pd.Series | None = None
+    """For a platform on another scale: what each of those genes is multiplied by, before its offset is added."""
+    reference_shares: list[float] | None = None
+    """The mix of classes that the cohort behind the offsets was found to have."""
+    center: str | None = None
+    """For published centroids: whether genes are centred on a cohort's ``"median"`` or ``"mean"``."""
+    aliases: np.ndarray | None = None
+    """(kind, gene): the symbols and ids by which `genes` are also found."""
+
+    @property
+    def markers(self) -> pd.DataFrame | None:
+        """The genes that the classifier uses, with their weights. None if it cannot tell."""
+        return self.estimator.list_markers(self._classifier_genes, self.groups)
+
+    @property
+    def _centers(self) -> ClassCenters | None:
+        """The training classes. None for a published model."""
+        return None if self.baseline is None else self.baseline.centers
+
+    @property
+    def _is_published(self) -> bool:
+        return self._centers is None
+
+    @property
+    def _n_trained(self) -> int:
+        prints = None if self.baseline is None else self.baseline.fingerprints
+        return 0 if prints is None else len(prints.prints_)
+
+    @property
+    def _read_shares(self) -> np.ndarray | None:
+        return None if self.baseline is None else self.baseline.checked.read_shares_
+
+    @cached_property
+    def _profiles(self) -> np.ndarray | None:
+        """(class, gene): what a model that calls by correlation correlates samples with."""
+        form = self.estimator.linear_form()
+        return form.weights if form is not None and form.link in CORRELATIONS else None
+
+    @property
+    def _expects_centered(self) -> bool:
+        """Whether it is a published model of centred values, which have both signs."""
+        if not self._is_published or self._profiles is None:
+            return False
+        return self.center is not None or 0.2 <= np.mean(self._profiles[0] < 0) <= 0.8
+
+    def _adjusted(self, values: np.ndarray) -> np.ndarray:
+        """Apply the gains and offsets to values that have been through the recipe."""
+        if self.offsets is None:
+            return values
+        columns = np.arange(len(self.offsets)) if self._centers is None else self._centers.genes_
+        gains, adjusted = 1.0 if self.gains is None else self.gains.to_numpy(), values.copy()
+        adjusted[:, columns] = values[:, columns] * gains + self.offsets.to_numpy()
+        return adjusted
+
+    @property
+    def _obs_columns(self) -> list[str]:
+        """The columns of ``obs`` that the recipe and the covariates need."""
+        return list(dict.fromkeys([*self.recipe.obs_columns, *(self.covariates.levels if self.covariates else ())]))
+
+    @property
+    def _used_genes(self) -> np.ndarray | None:
+        """The positions of the classifier's genes among those that the recipe gives. None for all, or for none."""
+        used = vars(self.estimator)["markers_"] if "markers" in self.estimator.state else None
+        return None if used is None or not np.size(used) else np.unique(used)
+
+    def _decide(self, x: Matrix, obs: pd.DataFrame | None) -> Decisions:
+        """Decide on values of the training study, whose genes are `genes`, without any check."""
+        return self._decide_prepared(self.recipe._apply(x, obs), obs)
+
+    def _decide_prepared(self, values: Matrix, obs: pd.DataFrame | None = None) -> Decisions:
+        """Decide on values that have been through the recipe. The details hold the probabilities."""
+        terms = None if self.covariates is None else self.covariates.encode(obs)
+        if isinstance(self.estimator, StackedClassifier) and is_stacked(self.estimator):
+            decided = self.estimator._decide(values, terms)
+        else:
+            decided = Decisions(public_decisions(self.estimator, values))
+        if terms is not None:
+            decided.decision[np.isnan(terms).any(axis=1)] = np.nan
+        if self.calibration is None:
+            return decided
+        return calibrated(decided, self.calibration, np.zeros(values.shape[0], dtype=int), self.prevalence)
+
+    def _call_numbers(self, decided: Decisions) -> np.ndarray:
+        """Give each sample's call as a position in `groups`, and -1 where it is too weak or too unsure."""
+        call = make_calls(decided.decision, self.min_strength).call
+        if self.max_error is None:
+            return call
+        return np.where(decided.details["balanced_probability"] >= decided.details["min_probability"], call, -1)
+
+    def _calls(self, decided: Decisions, refused: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Name each sample's call, or the reason for none. `refused` holds reasons, "" for none, that come first."""
+        calls = make_calls(decided.decision)._replace(call=self._call_numbers(decided))
+        reason = np.where(calls.call >= 0, "", np.where(np.isnan(calls.strength), "no evidence", "weak")).astype(object)
+        reason = reason if refused is None else np.where(refused != "", refused, reason)
+        return {
+            "call": self._names(np.where(reason == "", calls.call, -1)),
+            "winner": self._names(calls.winner),
+            "runner_up": self._names(calls.runner_up),
+            "strength": calls.strength,
+            "reason": reason,
+        }
+
+    def _names(self, numbers: np.ndarray) -> np.ndarray:
+        return np.append(self.groups.astype(object), np.nan)[numbers]
+
+    @cached_property
+    def _classifier_genes(self) -> pd.Index:
+        return self.recipe._genes_out(self.genes)
+
+    @cached_property
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the input genes that the classifier needs, and their shares (gene, problem) of each problem's weight."""
+        table = self.markers
+        table = table if table is not None and len(table) else None
+        positions = self.genes.get_indexer(self._classifier_genes if table is None else pd.Index(table["gene"]))
+        sizes, problems = np.ones(len(positions)), np.zeros(len(positions), dtype=int)
+        if table is not None:
+            # A vote's weight is per unit of its gene; its score compares between genes.
+            sizes = np.nan_to_num(np.abs(table["score" if "boundary" in table else "weight"].to_numpy(float)), nan=1.0)
+            problems = pd.factorize(table["problem"])[0] if "problem" in table else problems
+        needed, places = np.unique(positions, return_inverse=True)
+        weights = np.zeros((len(needed), problems.max() + 1))
+        np.add.at(weights, (places, problems), sizes + np.finfo(float).tiny)
+        return needed, weights / weights.sum(axis=0)
+
+    @property
+    def _failed(self) -> bool:
+        """Whether the permutation test went against it. Beating all of too few permutations is no failure."""
+        return self.p_value > ALPHA and not (self.n_perms and self.p_value < 1.5 / (self.n_perms + 1))
+
+    def _mix(self, shares: np.ndarray | list[float]) -> str:
+        return ", ".join(f"{share:.0%} {group}" for group, share in zip(self.groups, shares, strict=False))
+
+
+Model = TypeVar("Model", bound=FrozenModel)

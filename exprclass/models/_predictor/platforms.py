@@ -1,0 +1,53 @@
+"""Bring values of another kind, such as array logs for a model of counts, to the logs that a classifier expects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._core.matrix import Matrix
+from ..._core.normalize.scale import MIN_GENES, Scale
+from .._recipe import Recipe
+from .._steps.base import GeneFilter, Step
+from .._steps.basic import GeneSubset
+from .._treatment import treated
+from .frozen import FrozenModel, Model
+
+
+def is_other_kind(model: FrozenModel, scale: Scale) -> bool:
+    """Tell whether values of this scale cannot go through the model's own recipe."""
+    if model._is_published or model.baseline is None:
+        return model._expects_centered and (scale.is_linear or scale.is_counts)
+    changing = [step for step in model.recipe.steps_ if not isinstance(step, GeneFilter)]
+    if changing and changing[0].any_scale:
+        return False
+    trained = model.baseline.profile.scale
+    on_panel = any(step.name == "normalize_to_reference_genes" for step in changing)
+    return trained.is_linear != scale.is_linear or (
+        scale.certain and not on_panel and trained.is_counts != scale.is_counts
+    )
+
+
+def for_other_kind(model: Model, cohort: Matrix, scale: Scale) -> tuple[Model, str]:
+    """Give the model a recipe that begins by making logs of the cohort's kind of values, and say what changed.
+
+    It replaces the steps up to the model's own log, of which only the choice of genes stays.
+    """
+    few = np.count_nonzero(~np.isnan(cohort.source).all(axis=0)) < MIN_GENES and not model._is_published
+    wanted = [step for _, step in treated(Recipe(), scale, "logs").recipe.named_steps]
+    first = Recipe([step for step in wanted if not (isinstance(step, GeneFilter) or (few and step.sets_level))])
+    first._fit_apply(cohort, None, None)
+    own, genes = model.recipe.steps_, model.genes
+    n_replaced = max((place + 1 for place, step in enumerate(own) if step.name in ("log", "ct_values")), default=0)
+    for step in own[:n_replaced]:
+        genes = step._genes_out(genes)
+    steps: list[Step] = list(first.steps_)
+    if len(genes) < len(model.genes):
+        steps.append(GeneSubset(genes.tolist()))
+        steps[-1]._fit(cohort, None, None)
+    recipe = Recipe([*steps, *own[n_replaced:]])
+    recipe.steps_ = list(recipe.steps)
+    done = ", ".join(step.name for step in first.steps_)
+    skipped = ", ".join(step.name for step in own[:n_replaced] if not isinstance(step, GeneFilter))
+    changes = [f"they go through {done} first" if done else "", f"the model's {skipped} did not run" if skipped else ""]
+    change = " and ".join(filter(None, changes)) or "each gene is rescaled"
+    return replace(model, recipe=recipe, applied=[]), f"The values are {scale}, unlike the model's, so {change}."
