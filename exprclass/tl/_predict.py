@@ -1,6 +1,8 @@
 """Apply a frozen model to new samples."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from ..models._predictor.adaptation import adapt, adapt_if_needed
 from ..models._predictor.identifiers import as_names
 from ..models._predictor.predictor import Predictor
 from ..models._predictor.screening import Screening, SkipChecks
+from ..models._validation.probabilities import class_shares
 from ._shared.leaks import class_in_combat
 
 
@@ -31,6 +34,7 @@ def predict(
     groupby: str | None = None,
     gene_names: str | None = None,
     min_strength: float | None = None,
+    prevalence: Mapping[Any, float] | None = None,
     min_coverage: float | None = None,
     skip_checks: SkipChecks = (),
     layer: str | None = None,
@@ -64,7 +68,10 @@ def predict(
     gene_names
         The column of ``var`` that holds the model's gene names, if the index does not.
     min_strength
-        Use this instead of the model's own.
+        Call by this strength instead of by the model's own rule.
+    prevalence
+        The shares of the classes among these samples, as in ``{"tumour": 0.05}``. They change the probabilities, and
+        not the calls.
     min_coverage
         The share of the model's weight that must be on genes that have a value. The others abstain. By default 75%,
         or 50% with a reference; a model of many genes needs only 100 of them.
@@ -97,7 +104,11 @@ def predict(
             "ec.get.model(adata, key), or from a file with ec.read(path)."
         )
     if min_strength is not None:
-        model = replace(model, min_strength=check_range("min_strength", min_strength, 0, np.inf))
+        model = replace(model, min_strength=check_range("min_strength", min_strength, 0, np.inf), max_error=None)
+    if prevalence is not None:
+        if model.calibration is None:
+            raise ValueError("prevalence= changes probabilities, and this model gives none. Leave it out.")
+        model = replace(model, prevalence=class_shares(prevalence, model.groups))
     if groupby is None and model.groupby in adata.obs and model.groupby != run.key:
         groupby = run.params["groupby"] = model.groupby
     if groupby is not None and (covariate := class_in_combat(run)) is not None:

@@ -35,6 +35,8 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     model = screening.model
     if model.offsets is not None:
         raise ValueError("This model has the offsets of a reference cohort already. Start from the trained model.")
+    if not model._needs_genes:
+        raise ValueError("This model uses no gene, so a cohort has nothing to adjust. Leave reference= out.")
     if model._is_published and not model._expects_centered:
         raise ValueError(
             "reference= moves a cohort onto the training means, and this published model has none: its values are not "
@@ -77,7 +79,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
 def adapt_if_needed(screening: Screening[Model]) -> tuple[Model, list[str]]:
     """Let the samples be their own reference where nothing else can be meant. Otherwise give the model as it is."""
     model, n_samples = screening.model, screening.x.shape[0]
-    if model.offsets is not None:
+    if model.offsets is not None or not model._needs_genes:
         return model, []
     if model.center is not None:
         if n_samples < MIN_COHORT:

@@ -11,6 +11,7 @@ import xarray as xr
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from .._base import Estimator, UnknownClassError, describe, is_built_in, rebuild
+from .._classifiers import correlation as _correlation  # noqa: F401 (a stored model may name its class)
 from .._classifiers.contract import Classifier
 from .._covariates import Covariates
 from .._recipe import Recipe
@@ -143,6 +144,13 @@ def _check(model: FrozenModel, dataset: xr.Dataset) -> None:
         markers = _positions(dataset.variables["markers"].values, len(genes))
         named = np.asarray(genes, dtype=object)[markers] == dataset.variables["genes"].values
         _require(named.all(), "the positions of its genes do not match their names")
+    if (calibration := model.calibration) is not None:
+        shapes = {part.shape[1:] for part in (calibration.offset, calibration.intercept, calibration.shares)}
+        sound = all(np.isfinite(part).all() for part in calibration) and calibration.slope.shape == (1,)
+        _require(sound and shapes == {model.groups.shape}, "its probabilities do not fit its classes")
+        _require(calibration.shares.min() > 0 and 0 <= calibration.threshold.item() <= 1, "its probabilities are out of range")
+    for shares in (model.prevalence, model.reference_shares):
+        _require(shares is None or np.array(shares, float).shape == model.groups.shape, "its shares do not fit its classes")
     if model.baseline is not None:
         _check_baseline(model, model.baseline, dataset)
     # Each classifier knows its own shapes best: one made-up sample finds a state that does not fit them.

@@ -90,7 +90,13 @@ class Coverage:
         shares = np.round(present[:, needed] @ weights, 12).min(axis=1)
         incomplete = (shares < self.least) | ~present[:, needed].any(axis=1)
         for step_needs, least, _ in self._step_needs:
-            incomplete |= (present @ step_needs < least - 1e-9) | ~(np.abs(values) > 0).any(axis=1)
+            incomplete |= (present @ step_needs < least - 1e-9) | ~((np.abs(values) > 0) @ step_needs > 0)
+        genes = self.model.genes
+        for step in self.model.recipe.steps_:
+            if len(named := step.needed_genes(genes)) and step.get_params().get("linear"):
+                # A reference gene without reads cannot be divided by.
+                incomplete |= (values[:, self.model.genes.get_indexer(named)] > 0).mean(axis=1) < _MIN_LEVEL_SHARE
+            genes = step._genes_out(genes)
         return shares, incomplete
 
     @cached_property

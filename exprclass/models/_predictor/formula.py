@@ -76,7 +76,11 @@ def _preparation(step: Step, genes: pd.Index) -> pd.DataFrame:
         given = {name: value for name, value in step.get_params().items() if value is not None}
         return _rows(step.name, _BY_PARAMETERS[step.name], term=list(given), value=list(given.values()))
     if step.name == "normalize_to_reference_genes":
-        return _rows(step.name, "x becomes x - (mean of x over these genes)", term=step.needed_genes(genes))
+        named = step.needed_genes(genes)
+        if step.get_params()["linear"]:
+            rule = "x becomes x / (geometric mean of x / value over these genes)"
+            return _rows("divide_by_reference_genes", rule, term=named, value=2 ** vars(step)["means_"])
+        return _rows("subtract_reference_genes", "x becomes x - (mean of x over these genes)", term=named)
     if step.name == "normalize_size_factors":
         reference = vars(step)["reference_"]
         rule = "x becomes x / exp(median of log(x / value) over those of these genes whose x is above 0)"

@@ -122,7 +122,10 @@ class FrozenModel:
     @property
     def _used_genes(self) -> np.ndarray | None:
         """The positions of the classifier's genes among those that the recipe gives. None for all, or for none."""
-        used = vars(self.estimator)["markers_"] if "markers" in self.estimator.state else None
+        if (form := self.estimator.linear_form()) is not None:
+            used = form.genes
+        else:
+            used = vars(self.estimator)["markers_"] if "markers" in self.estimator.state else None
         return None if used is None or not np.size(used) else np.unique(used)
 
     def _decide(self, x: Matrix, obs: pd.DataFrame | None) -> Decisions:
@@ -152,7 +155,8 @@ class FrozenModel:
     def _calls(self, decided: Decisions, refused: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Name each sample's call, or the reason for none. `refused` holds reasons, "" for none, that come first."""
         calls = make_calls(decided.decision)._replace(call=self._call_numbers(decided))
-        reason = np.where(calls.call >= 0, "", np.where(np.isnan(calls.strength), "no evidence", "weak")).astype(object)
+        doubt = np.where(calls.strength < self.min_strength, "weak", "weak" if self.max_error is None else "unsure")
+        reason = np.where(calls.call >= 0, "", np.where(np.isnan(calls.strength), "no evidence", doubt)).astype(object)
         reason = reason if refused is None else np.where(refused != "", refused, reason)
         return {
             "call": self._names(np.where(reason == "", calls.call, -1)),
@@ -172,18 +176,26 @@ class FrozenModel:
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the input genes that the classifier needs, and their shares (gene, problem) of each problem's weight."""
+        form, centers = self.estimator.linear_form(), self._centers
+        if form is not None and centers is not None and form.link not in CORRELATIONS:
+            # Weights compare between genes once they are per SD. Two classes' scores mirror each other.
+            sizes = np.nan_to_num(np.abs(form.weights) * centers.sd_[np.searchsorted(centers.genes_, form.genes)]).T
+            sizes = sizes[:, sizes.any(axis=0)] if sizes.any() else np.ones_like(sizes)
+            sizes = sizes.sum(axis=1, keepdims=True) if len(self.groups) == 2 else sizes
+            return self.genes.get_indexer(self._classifier_genes[form.genes]), sizes / sizes.sum(axis=0).clip(1e-300)
         table = self.markers
-        table = table if table is not None and len(table) else None
-        positions = self.genes.get_indexer(self._classifier_genes if table is None else pd.Index(table["gene"]))
-        sizes, problems = np.ones(len(positions)), np.zeros(len(positions), dtype=int)
-        if table is not None:
-            # A vote's weight is per unit of its gene; its score compares between genes.
-            sizes = np.nan_to_num(np.abs(table["score" if "boundary" in table else "weight"].to_numpy(float)), nan=1.0)
-            problems = pd.factorize(table["problem"])[0] if "problem" in table else problems
-        needed, places = np.unique(positions, return_inverse=True)
+        table = pd.DataFrame({"gene": self._classifier_genes, "weight": 1.0}) if table is None or table.empty else table
+        needed, places = np.unique(self.genes.get_indexer(pd.Index(table["gene"])), return_inverse=True)
+        problems = pd.factorize(table["problem"])[0] if "problem" in table else np.zeros(len(table), dtype=int)
         weights = np.zeros((len(needed), problems.max() + 1))
+        sizes = np.nan_to_num(np.abs(table["weight"].to_numpy(float)), nan=1.0)
         np.add.at(weights, (places, problems), sizes + np.finfo(float).tiny)
         return needed, weights / weights.sum(axis=0)
+
+    @property
+    def _needs_genes(self) -> bool:
+        """False for a model of covariates alone."""
+        return self.covariates is None or len(self._weights[0]) > 0
 
     @property
     def _failed(self) -> bool:

@@ -8,6 +8,7 @@ from .screening import Screened, Screening
 
 REASONS = {
     "missing genes": "too many missing values in the model's genes",
+    "missing covariate": "with a covariate that is missing, or of a level that the training samples did not have",
     "other scale": "on another scale than the training data",
     "genes scrambled": "with values that do not fit their genes, as after a mix-up of rows",
     "far from training": "far from every training class (for another lab or platform, see reference=)",
@@ -27,11 +28,7 @@ def check_notes(screening: Screening[Model], screened: Screened, refused: np.nda
         )
     if (stretch := screening.coverage.stretch) > 1:
         notes.append(f"The genes that are left count {stretch:.1f} times as much, to keep the classes as far apart.")
-    notes += [
-        f"No call for {counted(int(n), 'sample')}: {text}."
-        for reason, text in REASONS.items()
-        if (n := np.sum(refused == reason))
-    ]
+    notes += no_calls(refused)
     if n := int(np.sum(screened.in_training == 1)):
         notes.append(f"Recognised {counted(n, 'training sample')} by the values; kept out of the metrics.")
     usable = screened.usable
@@ -49,6 +46,12 @@ def check_notes(screening: Screening[Model], screened: Screened, refused: np.nda
     if screening.skipped:
         notes.append(f"Skipped as asked: {', '.join(screening.skipped)}.")
     return notes
+
+
+def no_calls(refused: np.ndarray) -> list[str]:
+    """Count the samples that lost their call to each check."""
+    counts = {text: int(np.sum(refused == reason)) for reason, text in REASONS.items()}
+    return [f"No call for {counted(n, 'sample')}: {text}." for text, n in counts.items() if n]
 
 
 def offsets_note(model: FrozenModel) -> str:
@@ -72,14 +75,14 @@ def changes_note(before: np.ndarray, after: np.ndarray) -> str:
     )
 
 
-def caveats(screening: Screening[Model]) -> list[str]:
+def caveats(model: FrozenModel, stretch: float = 1) -> list[str]:
     """Give what every reader of the calls should know, as clauses."""
-    model, found = screening.model, list(screening.model.notes)
+    found = list(model.notes)
     if not model._is_published and not model.p_value <= 1:
         found.append(
             "the model is untested: no label permutations showed that it predicts better than chance, and a model of "
             "noise makes confident calls too"
         )
-    if screening.coverage.stretch > 1 and model.calibration is not None:
+    if stretch > 1 and model.calibration is not None:
         found.append("the probabilities were calibrated with all the model's genes, and may be too confident here")
     return found

@@ -14,7 +14,7 @@ from .._classifiers.base import Decisions
 from .centers import MAX_DISTANCE
 from .coverage import MIN_COVERAGE
 from .frozen import Model
-from .notes import REASONS, caveats, changes_note, check_notes, offsets_note
+from .notes import REASONS, caveats, changes_note, check_notes, no_calls, offsets_note
 from .profile import scrambled_together
 from .refusals import check_batches, check_scale, check_verdict, steps_note
 from .screening import Screened, Screening
@@ -55,6 +55,8 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
     """Check and decide. `applied` are the steps on record for the new values."""
     model, skipped = screening.model, screening.skipped
     check_verdict(screening)
+    if not model._needs_genes:
+        return _from_covariates(screening, obs)
     screening.coverage.check(screening.x, screening.var)
     check_batches(screening, obs)
     parts = [part for chunk in screening.x.each(partial(_chunk, screening, obs, _markers(screening))) for part in chunk]
@@ -67,6 +69,7 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
     calls = model._call_numbers(decided)
     failed = {
         "missing genes": screened.incomplete,
+        "missing covariate": _lacks_covariates(screening, obs),
         "other scale": (screened.off_scale == 1) | screened.backwards,
         "genes scrambled": (screened.scrambled | scrambled_together(screened.identity)) & ("identity" not in skipped),
         "far from training": (placed.distance > MAX_DISTANCE) & ("distance" not in skipped),
@@ -84,7 +87,22 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
             calls = np.where(refused == "", calls, -1)
             checks |= {"unadjusted_call": model._names(placed.unadjusted), "changed": placed.unadjusted != calls}
             notes[-1] += f" {changes_note(placed.unadjusted, calls)}"
-    return Prediction(decided, refused, screened.in_training == 1, checks, notes, caveats(screening))
+    return Prediction(decided, refused, screened.in_training == 1, checks, notes, caveats(model, screening.coverage.stretch))
+
+
+def _lacks_covariates(screening: Screening[Model], obs: pd.DataFrame | None) -> np.ndarray:
+    covariates = screening.model.covariates
+    return np.zeros(screening.x.shape[0], dtype=bool) if covariates is None else np.isnan(covariates.encode(obs)).any(1)
+
+
+def _from_covariates(screening: Screening[Model], obs: pd.DataFrame | None) -> Prediction:
+    """Decide with a model that uses no gene."""
+    model, samples = screening.model, screening.x.samples
+    genes = model._classifier_genes
+    decided = model._decide_prepared(Matrix(np.broadcast_to(np.nan, (len(samples), len(genes))), samples, genes), obs)
+    refused = np.where(_lacks_covariates(screening, obs), "missing covariate", "").astype(object)
+    notes = ["The model uses no gene, so the values were not checked, nor training samples recognised."]
+    return Prediction(decided, refused, np.zeros(len(samples), dtype=bool), {}, notes + no_calls(refused), caveats(model))
 
 
 def _markers(screening: Screening[Model]) -> np.ndarray | None:
