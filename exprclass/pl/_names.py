@@ -12,7 +12,8 @@ from .._store.encoding import attributes
 from .._store.expression import class_positions
 from .._store.inputs import column
 from .._store.results import stored_entry
-from ..models._predictor.matching import as_names, match_genes
+from ..models._predictor.identifiers import as_names
+from ..models._predictor.matching import match_genes
 
 _LONGEST = 40
 

@@ -9,6 +9,7 @@ from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.options import check_count, check_range
 from .._base import numbered_classes
+from .._predictor.published import published_centroids
 from .contract import GENE_COUNTS, Classifier
 from .linear_form import LinearForm
 
@@ -53,6 +54,7 @@ class NearestCentroids(Classifier):
     needs = "logs"
     default_cv = 10
     state: ClassVar = {**dict.fromkeys(("markers", "mean", "scale"), ("top_k",)), "differences": ("group", "top_k")}
+    published = staticmethod(published_centroids)
 
     def __init__(self, n_genes: int | str | None = "auto", *, shrinkage: float | None = None) -> None:
         self.n_genes = n_genes

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from ..._core.kernel.correlations import CORRELATIONS, correlations
 from ..._core.kernel.training_sets import class_decisions
 
 
@@ -31,7 +32,8 @@ class LinearForm(NamedTuple):
     problems: np.ndarray | None = None
     """(score, side, class): each score is positive for its first side. None if there is a score for each class."""
     link: str = "identity"
-    """How scores become decision values: a key of `LINKS`, or ``"vote_share"`` for the sum over that of its sizes."""
+    """How scores become decision values: a key of `LINKS`, or ``"vote_share"`` for the sum over that of its sizes.
+    With ``"pearson"`` or ``"spearman"`` a score is the correlation with its weights, plus its intercept."""
     scales: np.ndarray | None = None
     """(gene,): the SD of each gene, by which weights compare between genes."""
     covariate_weights: np.ndarray | None = None
@@ -55,6 +57,8 @@ class LinearForm(NamedTuple):
 
     def decide(self, values: np.ndarray, covariates: np.ndarray | None = None) -> np.ndarray:
         """Give decision values (sample, class) for values (sample, one of `genes`). NaN if all of those are missing."""
+        if self.link in CORRELATIONS:
+            return correlations(values - self.centers, self.weights, self.link) + self.intercepts
         sums, sizes = np.empty((2, len(values), len(self.weights)))
         centers = np.broadcast_to(self.centers, self.weights.shape)
         for score, (weights, center) in enumerate(zip(self.weights, centers, strict=True)):

@@ -18,6 +18,7 @@ from ..._store.run import Run
 from ...models._classifiers.base import StackedClassifier
 from ...models._classifiers.foreign import declared
 from ...models._covariates import Covariates
+from ...models._predictor.identifiers import aliases_of
 from ...models._predictor.predictor import Predictor
 from ...models._recipe import Recipe
 from ...models._seeding import seeded
@@ -91,6 +92,7 @@ class Guarded:
             validation.splitter.units,
             groupby=self.run.params.get("groupby"),
             applied=data.applied,
+            aliases=aliases_of(self.run.adata.var, validation.x.genes),
             **facts,
         )
 
