@@ -14,10 +14,10 @@ from ..._core.spacing import evenly
 from .baseline import Baseline
 from .centers import ClassCenters
 from .cohorts import centered_on_itself, match_classes, published_centers
+from .frozen import Model
 from .platforms import for_other_kind, is_other_kind
 from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_scale
 from .refusals import BACKWARDS
-from .frozen import Model
 from .screening import Screening
 
 MIN_COHORT = 10
@@ -110,7 +110,9 @@ def _some(screening: Screening[Model]) -> np.ndarray:
 def _is_other_platform(screening: Screening[Model]) -> bool:
     """Tell another platform, which has other genes, from the same values in the wrong form."""
     shared = np.count_nonzero(replace(screening, is_reference=True).match.positions >= 0)
-    return not screening.model.applied and shared < _SHARED_GENES * max(screening.x.shape[1], len(screening.model.genes))
+    return not screening.model.applied and shared < _SHARED_GENES * max(
+        screening.x.shape[1], len(screening.model.genes)
+    )
 
 
 def _fits_as_centered(screening: Screening[Model]) -> bool:

@@ -30,7 +30,13 @@ _FACTS: dict[str, Any] = {
     "n_perms": int,
     "n_reference": int,
 }
-_OPTIONAL_FACTS: dict[str, Any] = {"max_error": Real | None, "prevalence": list | None, "notes": list, "reference_shares": list | None, "center": str | None}
+_OPTIONAL_FACTS: dict[str, Any] = {
+    "max_error": Real | None,
+    "prevalence": list | None,
+    "notes": list,
+    "reference_shares": list | None,
+    "center": str | None,
+}
 _MAX_CLASS_TABLE = 2**24
 
 
@@ -148,9 +154,14 @@ def _check(model: FrozenModel, dataset: xr.Dataset) -> None:
         shapes = {part.shape[1:] for part in (calibration.offset, calibration.intercept, calibration.shares)}
         sound = all(np.isfinite(part).all() for part in calibration) and calibration.slope.shape == (1,)
         _require(sound and shapes == {model.groups.shape}, "its probabilities do not fit its classes")
-        _require(calibration.shares.min() > 0 and 0 <= calibration.threshold.item() <= 1, "its probabilities are out of range")
+        _require(
+            calibration.shares.min() > 0 and 0 <= calibration.threshold.item() <= 1,
+            "its probabilities are out of range",
+        )
     for shares in (model.prevalence, model.reference_shares):
-        _require(shares is None or np.array(shares, float).shape == model.groups.shape, "its shares do not fit its classes")
+        _require(
+            shares is None or np.array(shares, float).shape == model.groups.shape, "its shares do not fit its classes"
+        )
     if model.baseline is not None:
         _check_baseline(model, model.baseline, dataset)
     # Each classifier knows its own shapes best: one made-up sample finds a state that does not fit them.

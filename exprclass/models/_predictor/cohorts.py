@@ -118,7 +118,11 @@ def _axis_shares(deviations: np.ndarray, profiles: np.ndarray) -> tuple[float, f
     n_common = min(len(profiles) + 2, len(spectrum) // 2)
     noise = spectrum[n_common:].sum() / (n_genes - 1 - n_common) * (n - 1) / (n - 1 - n_common)
     stands_out = along > noise * (1 + np.sqrt(n_genes / n)) ** 2
-    return along / total, expected, stands_out and along - noise > _LEAST_COMMON_SHARE * expected * (total - n_genes * noise)
+    return (
+        along / total,
+        expected,
+        stands_out and along - noise > _LEAST_COMMON_SHARE * expected * (total - n_genes * noise),
+    )
 
 
 def _reliability(classes: np.ndarray, shares: np.ndarray, n_trained: int, n_candidates: int) -> float:

@@ -109,7 +109,9 @@ class Coverage:
                 fault = f"The model needs half of its reference genes, and the new samples lack {listed(absent)}."
                 needs.append((inputs.isin(named) / len(named), _MIN_LEVEL_SHARE, fault))
             elif step.sets_level:
-                needs.append(self._level_need(step.name, inputs.isin(genes), step.normalizes_depth and not step.any_scale))
+                needs.append(
+                    self._level_need(step.name, inputs.isin(genes), step.normalizes_depth and not step.any_scale)
+                )
             genes = step._genes_out(genes)
         return needs
 

@@ -7,7 +7,9 @@ import pandas as pd
 
 from ..._core.messages import spelled
 
-_IDENTIFIER_COLUMN = re.compile(r"(?!.*(alt|alias|synonym|prev|trans|prot))(.*(symbol|entrez|ensembl)|(ensg|hugo|gene(name|id)?s?)$)")
+_IDENTIFIER_COLUMN = re.compile(
+    r"(?!.*(alt|alias|synonym|prev|trans|prot))(.*(symbol|entrez|ensembl)|(ensg|hugo|gene(name|id)?s?)$)"
+)
 _MOST_COLUMNS = 4
 _ENSEMBL_VERSION = r"^(ENS[A-Z]*\d+)\.\d+"
 _NO_NAME = ("", "NA", "nan", "None", "-", "---")

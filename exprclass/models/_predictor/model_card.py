@@ -43,7 +43,9 @@ def as_html(model: FrozenModel) -> str:
 
 
 def _rows(model: FrozenModel) -> dict[str, str]:
-    trained = "" if model._centers is None else f"{counted(model._n_trained, 'sample')}: {model._mix(model._centers.shares_)}"
+    trained = (
+        "" if model._centers is None else f"{counted(model._n_trained, 'sample')}: {model._mix(model._centers.shares_)}"
+    )
     verdict = f"p = {model.p_value:.2g}" + (": NOT shown to predict better than chance" if model._failed else "")
     rows = {
         "classes": listed(model.groups, 14) + (f" of {model.groupby!r}" if model.groupby else ""),

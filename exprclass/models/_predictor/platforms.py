@@ -44,7 +44,9 @@ def for_other_kind(model: Model, cohort: Matrix, scale: Scale) -> tuple[Model, s
     panel = len(measured) < MIN_GENES and not model._is_published
     wanted = [step for _, step in treated(Recipe(), scale, "logs").recipe.named_steps]
     wanted = [step for step in wanted if not (isinstance(step, GeneFilter) or (panel and step.sets_level))]
-    first = Recipe([*wanted, ReferenceGeneNormalizer(measured.intersection(references).tolist())] if references else wanted)
+    first = Recipe(
+        [*wanted, ReferenceGeneNormalizer(measured.intersection(references).tolist())] if references else wanted
+    )
     prepared = first._fit_apply(cohort, None, None).values
     steps: list[Step] = list(first.steps_)
     if len(genes) < prepared.shape[1]:
@@ -53,7 +55,9 @@ def for_other_kind(model: Model, cohort: Matrix, scale: Scale) -> tuple[Model, s
     recipe = Recipe([*steps, *own[n_replaced:]])
     recipe.steps_ = list(recipe.steps)
     done = ", ".join(step.name for step in first.steps_)
-    skipped = ", ".join(step.name for step in own[:n_replaced] if not isinstance(step, GeneFilter) and step.name not in done)
+    skipped = ", ".join(
+        step.name for step in own[:n_replaced] if not isinstance(step, GeneFilter) and step.name not in done
+    )
     changes = [f"they go through {done} first" if done else "", f"the model's {skipped} did not run" if skipped else ""]
     change = " and ".join(filter(None, changes)) or "each gene is rescaled"
     return replace(model, recipe=recipe, applied=[]), f"The values are {scale}, unlike the model's, so {change}."

@@ -87,7 +87,9 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
             calls = np.where(refused == "", calls, -1)
             checks |= {"unadjusted_call": model._names(placed.unadjusted), "changed": placed.unadjusted != calls}
             notes[-1] += f" {changes_note(placed.unadjusted, calls)}"
-    return Prediction(decided, refused, screened.in_training == 1, checks, notes, caveats(model, screening.coverage.stretch))
+    return Prediction(
+        decided, refused, screened.in_training == 1, checks, notes, caveats(model, screening.coverage.stretch)
+    )
 
 
 def _lacks_covariates(screening: Screening[Model], obs: pd.DataFrame | None) -> np.ndarray:
@@ -102,7 +104,9 @@ def _from_covariates(screening: Screening[Model], obs: pd.DataFrame | None) -> P
     decided = model._decide_prepared(Matrix(np.broadcast_to(np.nan, (len(samples), len(genes))), samples, genes), obs)
     refused = np.where(_lacks_covariates(screening, obs), "missing covariate", "").astype(object)
     notes = ["The model uses no gene, so the values were not checked, nor training samples recognised."]
-    return Prediction(decided, refused, np.zeros(len(samples), dtype=bool), {}, notes + no_calls(refused), caveats(model))
+    return Prediction(
+        decided, refused, np.zeros(len(samples), dtype=bool), {}, notes + no_calls(refused), caveats(model)
+    )
 
 
 def _markers(screening: Screening[Model]) -> np.ndarray | None:
@@ -144,6 +148,8 @@ def _part(screening: Screening[Model], x: Matrix, obs: pd.DataFrame | None, mark
         distance = centers.distances(values)
         if markers is not None:
             winner = make_calls(decided.decision).winner
-            similarity = centers.similarities(values[:, centers.genes_[markers]], markers)[np.arange(len(winner)), winner]
+            similarity = centers.similarities(values[:, centers.genes_[markers]], markers)[
+                np.arange(len(winner)), winner
+            ]
             unlike = similarity < centers.min_similarity_[winner]
     return _Part(screened, decided, _Placed(distance, similarity, unlike, unadjusted))

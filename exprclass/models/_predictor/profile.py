@@ -62,7 +62,12 @@ class Measures(NamedTuple):
     @property
     def like_cycles(self) -> np.ndarray:
         """Whose values are those of qPCR cycles. No common log of expression is that high in most genes."""
-        return (self.median > _CYCLES[0]) & (self.median + self.spread / 2 <= _CYCLES[1] + 5) & (self.spread < 25) & ~self.whole
+        return (
+            (self.median > _CYCLES[0])
+            & (self.median + self.spread / 2 <= _CYCLES[1] + 5)
+            & (self.spread < 25)
+            & ~self.whole
+        )
 
 
 class Profile(Estimator):
