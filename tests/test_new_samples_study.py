@@ -5,6 +5,7 @@ import sys
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 
 import exprclass as ec
@@ -103,3 +104,67 @@ def test_correcting_labs_of_one_class_makes_wrong_calls(golub, studies, correct,
     margin = votes.sum(axis=1) / votes.abs().sum(axis=1)
     called = margin.abs() >= 0.3
     assert [called.sum(), (called & ((margin > 0) != (new.obs["diagnosis"] == "ALL"))).sum()] == expected
+
+
+@pytest.fixture(scope="module")
+def breast(public_data):
+    """Give expO and NKI on their shared genes, with the ER status."""
+    cohorts = []
+    for path in ("cohorts/expos.rda", "studies/nkis.rda"):
+        adata = ec.read(public_data / path)
+        adata = adata[adata.obs["er"].notna()]
+        table = adata.to_df().T.groupby(adata.var["EntrezGene.ID"].to_numpy(float)).mean().T.rename(columns=str)
+        cohorts.append((table, adata.obs["er"].astype(int).astype("category")))
+    shared = cohorts[0][0].columns.intersection(cohorts[1][0].columns)
+    return [anndata.AnnData(table[shared], er.to_frame()) for table, er in cohorts]
+
+
+def z_scored(adata):
+    values = adata.to_df()
+    return anndata.AnnData((values - values.mean()) / values.std(), adata.obs)
+
+
+@pytest.mark.parametrize("name", ["vote", "ridge"])
+def test_a_z_scored_breast_cohort_is_sound_unless_it_is_all_er_positive(breast, name):
+    expo, nki = z_scored(breast[0]), z_scored(breast[1])
+    ec.tl.classify(expo, "er", name, cv=None)
+    model = ec.get.model(expo, "classify")
+    ec.tl.predict(nki, model)
+    assert (ec.get.result(nki, "predict")["reason"] == "genes scrambled").sum() <= 4
+    assert ec.get.performance(nki, "predict").loc["held_out", "accuracy"] > 0.9
+    with pytest.raises(ValueError, match="seems to be of one class"):
+        ec.tl.predict(z_scored(breast[1][breast[1].obs["er"] == 1]), model)
+
+
+def test_gene70_calls_neither_noise_nor_shuffled_genes_and_centres_log_cpm_as_it_advises(studies):
+    model, rng = studies.gene70(), np.random.default_rng(0)
+    ratios = studies.vantveer()[:, model.genes].to_df().fillna(0)
+    expected = model.predict(ratios)["call"]
+    assert expected.count() >= 116
+    for values in (rng.normal(0, 0.25, ratios.shape), rng.permuted(ratios, axis=1), ratios.to_numpy()[:, ::-1]):
+        assert model.predict(0 * ratios + values)["call"].isna().mean() > 0.98
+    logs = anndata.AnnData(ratios * np.log2(10) + rng.normal(5, 2.5, 70))
+    with pytest.raises(ValueError, match=r"look like logs.*To have them centred.*reference=adata"):
+        ec.tl.predict(logs, model)
+    for adata in (logs, anndata.AnnData(2 ** logs.to_df())):
+        ec.tl.predict(adata, model, reference=adata)
+        assert (adata.obs["predict"] == expected).mean() > 0.85
+
+
+@pytest.mark.parametrize("name", ["vote", "ridge"])
+def test_calls_on_a_leukemia_subtype_that_was_left_out_are_at_least_halved(studies, name):
+    adata, n_called = studies.golub(), np.zeros(2)
+    for subtype in adata.obs["subtype"].cat.categories:
+        known = (adata.obs["subtype"] != subtype).to_numpy()
+        ec.tl.classify(adata, "subtype", name, recipe="golub1999", mask_obs=known, cv=None, rng=0)
+        model, unknown = ec.get.model(adata, "classify"), adata[~known].to_df()
+        n_called += [model.predict(unknown, skip_checks=skipped)["call"].count() for skipped in ("similarity", ())]
+    assert n_called[1] <= n_called[0] / 2
+
+
+def test_colorectal_subtypes_go_from_tcga_counts_to_the_oslo_arrays_in_two_calls(public_data):
+    tcga, oslo = (ec.read(public_data / "cohorts" / f"{name}subset.rda") for name in ("crcTCGA", "mcrcOSLO"))
+    ec.tl.classify(tcga, "CMS.Syn", cv=None, rng=0)
+    ec.tl.predict(oslo, ec.get.model(tcga, "classify"))
+    table = pd.crosstab(oslo.obs["cms_pam"], oslo.obs["predict"])
+    assert table.idxmax(axis=1).tolist() == ["CMS1", "CMS2", "CMS3", "CMS4"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,48 @@ def predict(
     0
     """
     run = Run("tl.predict", locals())
+    found = predicted(
+        run,
+        model,
+        reference=reference,
+        groupby=groupby,
+        gene_names=gene_names,
+        min_strength=min_strength,
+        prevalence=prevalence,
+        min_coverage=min_coverage,
+        skip_checks=skip_checks,
+        layer=layer,
+        mask_obs=mask_obs,
+    )
+    columns = calls_columns(found.result, _dtype(adata, run.params["groupby"], model.groups))
+    return run.store(found.result, "\n  ".join(found.lines), obs=columns, model=found.model.to_dataset())
+
+
+class Predicted(NamedTuple):
+    """What `predict` stores."""
+
+    result: xr.Dataset
+    lines: list[str]
+    model: Predictor
+    """With any offsets."""
+
+
+def predicted(
+    run: Run,
+    model: Predictor,
+    *,
+    reference: AnnData | Mask = "auto",
+    groupby: str | None = None,
+    gene_names: str | None = None,
+    min_strength: float | None = None,
+    prevalence: Mapping[Any, float] | None = None,
+    min_coverage: float | None = None,
+    skip_checks: SkipChecks = (),
+    layer: str | None = None,
+    mask_obs: Mask = None,
+) -> Predicted:
+    """Do all of `predict` for the run's object, but store nothing."""
+    adata = run.adata
     if not isinstance(model, Predictor):
         raise TypeError(
             f"model must be a frozen model, not a {type(model).__name__}. Take one from a result with "
@@ -135,9 +177,7 @@ def predict(
     result = calls_dataset(adata.obs_names, data.rows, found.decided, model, role, truth, found.refused)
     checks = {name: padded(values, data.rows) for name, values in found.checks.items()}
     result.update({name: xr.Variable("sample", values, fastpath=True) for name, values in checks.items()})
-    summary = "\n  ".join([*calls_summary(result), *adjustments, *found.notes, *probability_lines(model)])
-    columns = calls_columns(result, _dtype(adata, groupby, model.groups))
-    return run.store(result, summary, obs=columns, model=model.to_dataset())
+    return Predicted(result, [*calls_summary(result), *adjustments, *found.notes, *probability_lines(model)], model)
 
 
 def _values(adata: AnnData, gene_names: str | None, layer: str | None, rows: Mask) -> Expression:

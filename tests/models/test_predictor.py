@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 import exprclass as ec
 from exprclass.models import BatchCenter, Clip, Imputer, Predictor, Standardize
@@ -51,7 +51,7 @@ def test_a_model_survives_the_trip_through_r(adata, model, rscript, tmp_path):
 
 def test_a_foreign_estimator_leaves_results_and_says_that_it_leaves_no_model(tmp_path):
     adata = ec.datasets.simulate(30, 60)
-    ec.tl.classify(adata, "group", LogisticRegression(), cv=3, n_perms=0)
+    ec.tl.classify(adata, "group", GaussianNB(), cv=3, n_perms=0)
     ec.write(adata, tmp_path / "a.h5ad")
     back = ec.read(tmp_path / "a.h5ad")
     assert ec.get.performance(back, "classify").loc["cv", "n"] == 30
@@ -92,7 +92,11 @@ DAMAGES = {
     "text for numbers": lambda d: d.assign(step2_shift=d["step2_shift"].astype(str)),
     "a short step": lambda d: d.isel(step2_gene=slice(5)),
     "one class": lambda d: d.isel(group=[0]),
-    "endless classes": lambda d: d.assign_coords(group=np.arange(10**5)),
+    "endless classes": lambda d: d.isel(group=np.arange(10**4) % 2).assign_coords(group=np.arange(10**4)),
+    "an unknown scale": lambda d: d.assign(profile_kind=17),
+    "a slope for each class": lambda d: d.assign(calibration_slope=d["calibration_shares"]),
+    "a missing threshold": lambda d: d.assign(calibration_threshold=np.nan),
+    "too many shares": lambda d: d.assign_attrs(prevalence=[0.2, 0.3, 0.5]),
     "text for a strength": lambda d: d.assign_attrs(min_strength="0.3"),
     "a history of numbers": lambda d: d.assign_attrs(applied=[1]),
     "a step for a classifier": lambda d: d.assign_attrs(estimator={"class": "Log", "params": {}}),

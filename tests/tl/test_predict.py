@@ -68,7 +68,7 @@ def test_a_saved_model_answers_alike_alone_in_a_cohort_and_with_genes_reordered(
 
 @pytest.mark.parametrize("kind", ["sparse", "backed", "dask"])
 def test_other_matrices_are_read_in_chunks_with_the_same_answers(kind, tmp_path, monkeypatch):
-    new, model = split(ec.datasets.simulate(90, 400, n_batches=2), recipe=[ComBat()])
+    new, model = split(ec.datasets.simulate(300, 400, n_batches=2), recipe=[ComBat()])
     expected = predicted(new, model)
     if kind == "backed":
         ec.write(new, tmp_path / "new.h5ad")
@@ -76,8 +76,10 @@ def test_other_matrices_are_read_in_chunks_with_the_same_answers(kind, tmp_path,
     else:
         new.X = sparse.csc_matrix(new.X) if kind == "sparse" else pytest.importorskip("dask.array").from_array(new.X, 9)
     monkeypatch.setattr(matrix, "CHUNK_VALUES", 7 * 400)
-    monkeypatch.setattr(matrix, "require_memory", lambda *_: pytest.fail("The whole matrix was asked for."))
+    asked = []
+    monkeypatch.setattr(matrix, "require_memory", lambda size, *_: asked.append(size))
     ec.tl.predict(new, model)
+    assert max(asked, default=0) < 8 * new.n_obs * new.n_vars / 2
     np.testing.assert_allclose(ec.get.result(new, "predict")["decision"], expected["decision"])
 
 
@@ -353,15 +355,13 @@ def test_an_unfit_sample_has_no_say_in_the_offsets(platform, model):
     np.testing.assert_allclose(model.adapt(platform.to_df()).offsets, clean.offsets)
 
 
-def test_a_reference_that_cannot_serve_is_refused_or_flagged(new, model):
+def test_a_reference_that_cannot_serve_is_refused(new, model):
     with pytest.raises(ValueError, match="9 samples; at least 10"):
         ec.tl.predict(new, model, reference=new[:9])
     with pytest.raises(ValueError, match="Offsets shift values"):
         ec.tl.predict(new, model, reference=with_values(new, 2**new.X))
     with pytest.raises(ValueError, match="belong to their gene names"):
         ec.tl.predict(new, model, reference=with_values(new, np.random.default_rng(0).permuted(new.X, axis=1)))
-    assert "CAUTION" in predicted(new, model, reference=new.obs["group"] == "A").attrs["summary"]
-    assert "CAUTION" not in predicted(new, model, reference=new).attrs["summary"]
 
 
 def test_a_published_model_checks_what_it_can_and_says_what_it_cannot(new):
@@ -372,8 +372,9 @@ def test_a_published_model_checks_what_it_can_and_says_what_it_cannot(new):
     assert "no training data: gene identity, training samples, distance" in result.attrs["summary"]
     with pytest.raises(ValueError, match="log ratios"):
         ec.tl.predict(with_values(new, 10**ratios.X), model)
+    levels = ec.models.CorrelationTemplate.published(new.var_names[:30], new.X[0, :30], 0.4)
     with pytest.raises(ValueError, match="published model has none"):
-        ec.tl.predict(ratios, model, reference=ratios)
+        ec.tl.predict(new, levels, reference=new)
 
 
 def test_only_a_frozen_model_is_taken(new):

@@ -38,6 +38,10 @@ class LinearForm(NamedTuple):
     """(gene,): the SD of each gene, by which weights compare between genes."""
     covariate_weights: np.ndarray | None = None
     """(score, term): ``weight * value`` of each covariate is added too."""
+    limits: np.ndarray | None = None
+    """(gene,): how far from its centre a value counts at most."""
+    cutoffs: np.ndarray | None = None
+    """For one score whose rising ranges are the groups: where each later group begins."""
 
     @classmethod
     def by_problem(
@@ -62,12 +66,15 @@ class LinearForm(NamedTuple):
         sums, sizes = np.empty((2, len(values), len(self.weights)))
         centers = np.broadcast_to(self.centers, self.weights.shape)
         for score, (weights, center) in enumerate(zip(self.weights, centers, strict=True)):
-            terms = np.nan_to_num(np.ascontiguousarray((values - center) * weights), copy=False)
+            deviations = values - center if self.limits is None else np.clip(values - center, -self.limits, self.limits)
+            terms = np.nan_to_num(np.ascontiguousarray(deviations * weights), copy=False)
             sums[:, score], sizes[:, score] = terms.sum(axis=1), np.abs(terms, out=terms).sum(axis=1)
         if self.covariate_weights is not None and covariates is not None:
             sums += covariates @ self.covariate_weights.T
         elif len(self.genes):
             sums[np.isnan(values).all(axis=1)] = np.nan
+        if self.cutoffs is not None:
+            return (sums + self.intercepts - np.append(0, self.cutoffs)).cumsum(axis=1)
         if self.link == "vote_share":
             return _identity(sums / np.where(sizes > 0, sizes, np.inf), self.problems)
         return LINKS[self.link](sums + self.intercepts, self.problems)

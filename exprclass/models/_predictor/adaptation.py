@@ -63,8 +63,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     if baseline.centers is None:
         offsets, remarks = published_centers(model, values, check_mix)
         return replace(model, offsets=pd.Series(offsets, genes), n_reference=len(values)), notes + remarks
-    n_trained, n_candidates = model._n_trained, len(model._classifier_genes)
-    moved = match_classes(values, baseline.centers, n_trained, n_candidates, rescale=other_kind, check=check_mix)
+    moved = match_classes(model, values, rescale=other_kind, check=check_mix)
     centers = _with_cohorts_similarity(baseline.centers, values * moved.gains + moved.offsets)
     return replace(
         model,
@@ -151,7 +150,7 @@ def _prepared_chunk(screening: Screening[Model], used: np.ndarray, block: np.nda
 
 def _with_cohorts_similarity(centers: ClassCenters, adjusted: np.ndarray) -> ClassCenters:
     """Lower the limits of similarity by as much as the platform makes all samples less like their class."""
-    if centers.min_similarity_ is None:
+    if centers.min_similarity_ is None or centers.typical_similarity_ is None:
         return centers
     markers = centers.markers(~np.isnan(adjusted).all(axis=0))
     best = np.nan_to_num(centers.similarities(adjusted[:, markers], markers)).max(axis=1)

@@ -37,9 +37,20 @@ class Baseline:
 
     @classmethod
     def learn(
-        cls, x: Matrix, values: Matrix, markers: np.ndarray | None, labels: np.ndarray, n_groups: int, totals: bool
+        cls,
+        x: Matrix,
+        values: Matrix,
+        markers: np.ndarray | None,
+        labels: np.ndarray,
+        n_groups: int,
+        *,
+        totals: bool,
+        classes: bool,
     ) -> "Baseline":
-        """Learn from the training samples before (`x`) and after the recipe. `markers` are columns of `values`."""
+        """Learn from the training samples before (`x`) and after the recipe. `markers` are columns of `values`.
+
+        `totals` says that the recipe scales samples to a total, and `classes` that the groups are no cuts of a score.
+        """
         used = np.arange(values.shape[1]) if markers is None else np.unique(markers)
         # With the model's own genes among them, a panel of only those can still have its scale checked.
         own = used[evenly(len(used), _CHECKED_MARKERS)]
@@ -51,7 +62,7 @@ class Baseline:
         profile = Profile().learn(sample)
         varied = np.argsort(-profile.sd_ * np.square((np.abs(sample) > 0).mean(axis=0)))
         fingerprints = Fingerprints().learn(x, labels, checked.genes_[varied])
-        return cls(checked, profile, ClassCenters().learn(values, used, labels, n_groups), fingerprints)
+        return cls(checked, profile, ClassCenters().learn(values, used, labels, n_groups, classes), fingerprints)
 
     @classmethod
     def unlabelled(cls, values: np.ndarray) -> "Baseline":

@@ -11,10 +11,10 @@ from .._base import Estimator
 from .profile import sampled_rows
 
 MAX_DISTANCE = 2.5
-_MARKERS_A_CLASS = 50
-_SIMILARITY_SAMPLES = 256
+_MARKERS, _SIMILARITY_SAMPLES = 50, 256
 _SIMILARITY_LEVEL, _SIMILARITY_CAP = 0.05, 0.7
-"""The cutoff is this quantile of the training samples' similarities, and at most this share of their class's median."""
+"""The limit is about this quantile of the training samples' similarities, and at most this share of a class's median."""
+_NEARLY_HALFWAY = 0.48
 
 
 class ClassCenters(Estimator):
@@ -26,9 +26,11 @@ class ClassCenters(Estimator):
         **dict.fromkeys(("shares", "min_similarity"), ("group",)),
         **dict.fromkeys(("typical", "typical_similarity"), ()),
     }
+    min_similarity_: np.ndarray | None
+    typical_similarity_: float | None
 
-    def learn(self, values: Matrix, genes: np.ndarray, labels: np.ndarray, n_groups: int) -> Self:
-        """Learn from the columns `genes` of all training samples."""
+    def learn(self, values: Matrix, genes: np.ndarray, labels: np.ndarray, n_groups: int, classes: bool) -> Self:
+        """Learn from the columns `genes` of all training samples. Groups that only cut a score are no `classes`."""
         used = values if len(genes) == values.shape[1] else values.take(columns=genes)
         members = labels == np.arange(n_groups)[:, None]
         _, means, variances = set_moments(Kernel(used), np.vstack([np.ones(len(labels)), members]))
@@ -37,7 +39,9 @@ class ClassCenters(Estimator):
         distances = np.sort(self._distances(used.take(sampled_rows(labels)).dense()))
         # On genes that were chosen for it, a handful of samples lie far closer to their class than any new one will.
         self.typical_ = np.fmax(distances[np.count_nonzero(~np.isnan(distances)) // 2], 2 / np.sqrt(len(labels)))
-        self._learn_similarity(used, labels, members.sum(axis=1))
+        self.min_similarity_ = self.typical_similarity_ = None
+        if classes:
+            self._learn_similarity(used, labels, members.sum(axis=1))
         return self
 
     @property
@@ -45,14 +49,16 @@ class ClassCenters(Estimator):
         """(class, gene): in training SDs from the training mean; 0 where unknown."""
         return np.nan_to_num((self.centres_ - self.mean_) / self.sd_)
 
-    def markers(self, available: np.ndarray | None = None) -> np.ndarray:
-        """Give the positions of the genes that set each class apart most, among the `available` ones."""
+    def markers(self, available: np.ndarray | None = None, count: int | None = None) -> np.ndarray:
+        """Give the positions of the `count` genes that set each class apart most, among the `available` ones."""
         usable = np.flatnonzero(~np.isnan(self.sd_) & (True if available is None else available))
-        if len(usable) <= _MARKERS_A_CLASS:
+        if len(usable) <= _MARKERS:
             return usable
+        # Two classes have the same markers.
+        count = count or (_MARKERS if len(self.shares_) == 2 else _MARKERS // 2)
         centers = self.standardized[:, usable]
-        best = np.argpartition(-np.abs(centers - centers.mean(axis=0)), _MARKERS_A_CLASS, axis=1)
-        return usable[np.unique(best[:, :_MARKERS_A_CLASS])]
+        best = np.argpartition(-np.abs(centers - centers.mean(axis=0)), count, axis=1)
+        return usable[np.unique(best[:, :count])]
 
     def distances(self, values: np.ndarray) -> np.ndarray:
         """Give each sample's RMS z-distance to the nearest class, over that of a typical training sample."""
@@ -64,6 +70,21 @@ class ClassCenters(Estimator):
         present, z = ~np.isnan(z), np.nan_to_num(z)
         with np.errstate(invalid="ignore", divide="ignore"):
             return z @ centers.T / np.sqrt(np.square(z).sum(axis=1, keepdims=True) * (present @ np.square(centers).T))
+
+    def unlike(self, values: np.ndarray, markers: np.ndarray) -> np.ndarray:
+        """Tell (sample, class) who points away from a class, and has not come halfway to it from amid the classes.
+
+        A sound sample with noise of its own fails only the first, and a faint one only the second.
+        """
+        z, centers = self._from_middle(values, markers)
+        level_free = centers - centers.mean(axis=1, keepdims=True)
+        # A sample's overall level says nothing, unless a class differs by little else.
+        centers = np.where(
+            np.sum(level_free**2, 1, keepdims=True) > np.sum(centers**2, 1, keepdims=True) / 2, level_free, centers
+        )
+        with np.errstate(invalid="ignore", divide="ignore"):
+            progress = np.nan_to_num(z) @ centers.T / (~np.isnan(z) @ np.square(centers).T)
+        return (self.similarities(values, markers) < self.min_similarity_) & (progress < _NEARLY_HALFWAY)
 
     def _from_middle(self, values: np.ndarray, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centers = self.standardized[:, markers]
@@ -79,7 +100,12 @@ class ClassCenters(Estimator):
         cosines = np.sum(z * rest, axis=1) / (np.linalg.norm(z, axis=1) * np.linalg.norm(rest, axis=1) + 1e-300)
         medians = np.array([_quantile(cosines[labels == label], 0.5) for label in range(len(sizes))])
         self.typical_similarity_ = _quantile(cosines, 0.5)
-        self.min_similarity_ = np.fmin(_quantile(cosines, _SIMILARITY_LEVEL), _SIMILARITY_CAP * medians)
+        # A cosine over so many genes is uncertain by about this, which the limit must leave room for.
+        error = 1 / np.sqrt(max(1, len(markers)))
+        lowest = _quantile(cosines, _SIMILARITY_LEVEL) - error / 5
+        self.min_similarity_ = np.fmin(
+            lowest, np.fmin(_SIMILARITY_CAP * medians, medians - 4 * error * (1 - medians**2))
+        )
 
     def _distances(self, values: np.ndarray) -> np.ndarray:
         z, centers = (values - self.mean_) / self.sd_, self.standardized

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .centers import ClassCenters
 from .frozen import FrozenModel
-from .mix import estimate_mix
+from .mix import Mix, estimate_mix
 
-_MIN_VALUES = 5
+_MIN_VALUES, _MIX_MARKERS = 5, 50
 _LIKE_SPREAD = 1.5
 """Genes that vary up to so many times as much or as little as in training are only shifted."""
 _GAIN_PRIOR = 10
@@ -40,17 +39,16 @@ def centered_on_itself(values: np.ndarray) -> bool:
     return bool(np.median(middles, axis=1).min() < 0.1 / np.sqrt(len(values)))
 
 
-def match_classes(
-    values: np.ndarray, centers: ClassCenters, n_trained: int, n_candidates: int, *, rescale: bool, check: bool
-) -> Moved:
+def match_classes(model: FrozenModel, values: np.ndarray, *, rescale: bool, check: bool) -> Moved:
     """Move each gene's mean onto what the training classes would give in the cohort's mix.
 
-    With `rescale`, or if the cohort is on another scale, the SDs are matched too. The model's genes were chosen among
-    `n_candidates` on `n_trained` samples.
+    With `rescale`, or if the cohort is on another scale, the SDs are matched too.
     """
+    centers, n_trained, n_candidates = model._centers, model._n_trained, len(model._classifier_genes)
+    assert centers is not None
     mean, sd = _mean_and_sd(values)
     self_centered = centered_on_itself(values)
-    markers = centers.markers(sd > 0)
+    markers = centers.markers(sd > 0, _MIX_MARKERS)
     classes, trained = centers.standardized, centers.shares_
     within = np.maximum(1 - trained @ np.square(classes), 0.05)
     expected = classes[:, markers] * _reliability(classes[:, markers], trained, n_trained, n_candidates)
@@ -63,8 +61,10 @@ def match_classes(
         deviations = (values - mean)[:, markers] / (sd if rescaled else centers.sd_)[markers]
         levels = None if self_centered else ((common * mean - centers.mean_) / centers.sd_)[markers]
         nuisance = np.column_stack([np.ones(len(mean)), centers.mean_])[markers] / centers.sd_[markers, None]
-        shares, known = estimate_mix(deviations, expected, trained, levels, nuisance)
-        if self_centered and _separation(deviations, expected, trained) < _LEAST_SEPARATION:
+        shares, known = (
+            Mix(trained, True) if model._cuts_a_score else estimate_mix(deviations, expected, trained, levels, nuisance)
+        )
+        if self_centered and not model._cuts_a_score and _separation(deviations, expected, trained) < _LEAST_SEPARATION:
             known = False
         if check and not known:
             raise ValueError(
@@ -91,7 +91,7 @@ def published_centers(model: FrozenModel, values: np.ndarray, check: bool) -> tu
         middle[known] = np.nanmedian(values[:, known], axis=0)
     profiles = model._profiles
     assert profiles is not None
-    if not check or len(profiles) < 2 or np.sum(sd > 0) <= len(profiles):
+    if not check or model.center is None or np.sum(sd > 0) <= len(profiles):
         return -middle, []
     found, expected, mostly_noise = _axis_shares(np.nan_to_num(values - mean)[:, sd > 0], profiles[:, sd > 0])
     if found >= _LEAST_AXIS_SHARE * expected or mostly_noise:
@@ -130,7 +130,7 @@ def _reliability(classes: np.ndarray, shares: np.ndarray, n_trained: int, n_cand
     if not classes.size:
         return 1.0
     between = np.mean(shares @ np.square(classes))
-    chance = (len(shares) - 1 + 2 * np.log(max(1, n_candidates / 50))) * (1 - between) / n_trained
+    chance = (len(shares) - 1 + 2 * np.log(max(1, n_candidates / _MIX_MARKERS))) * (1 - between) / n_trained
     return float(np.sqrt(np.clip(1 - chance / max(between, 1e-12), 0.05, 1)))
 
 

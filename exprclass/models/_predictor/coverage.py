@@ -42,7 +42,10 @@ class Coverage:
             return check_range("min_coverage", self.asked, 0, 1)
         needed, weights = self.model._weights
         usual = _WITH_OFFSETS if self.has_offsets else MIN_COVERAGE
-        many = np.count_nonzero(weights[self.present[needed]], axis=0).min() >= _MANY_GENES
+        many = (
+            np.count_nonzero(weights[self.present[needed]], axis=0).min() >= _MANY_GENES
+            and not self.model._cuts_a_score
+        )
         return MIN_COVERAGE * self.share if many and self.share < MIN_COVERAGE else usual
 
     @cached_property
@@ -53,6 +56,8 @@ class Coverage:
         """
         form, centers = self.model.estimator.linear_form(), self.model._centers
         if self.share >= MIN_COVERAGE or form is None or centers is None or form.link in ("vote_share", *CORRELATIONS):
+            return 1.0
+        if form.limits is not None:
             return 1.0
         classes = np.nan_to_num(centers.centres_ - centers.centres_.mean(axis=0))
         classes = classes[:, np.searchsorted(centers.genes_, form.genes)]

@@ -107,7 +107,12 @@ def _scores(model: FrozenModel, form: LinearForm, slopes: np.ndarray, shifts: np
         yield _rows("scale", rule, term=genes[measured], center=(-shifts / slopes)[measured], value=slopes[measured])
         slopes, shifts = slopes / slopes, 0 * shifts
     centers = (np.broadcast_to(form.centers, form.weights.shape) - shifts) / np.where(slopes == 0, np.nan, slopes)
-    if form.problems is None:
+    if form.limits is not None:
+        rule, measured = "x - center counts as at most value, and as at least -value", ~np.isnan(slopes)
+        yield _rows("limit", rule, term=genes[measured], value=(form.limits / np.abs(slopes))[measured])
+    if form.cutoffs is not None:
+        scores = [(0, 1, model.groups[-1], model.groups[0])]
+    elif form.problems is None:
         scores = [(score, 1, group, "rest") for score, group in enumerate(model.groups)]
     else:
         names, alone = side_names(form.problems, model.groups), form.problems.sum(axis=2) == 1
@@ -127,6 +132,10 @@ def _scores(model: FrozenModel, form: LinearForm, slopes: np.ndarray, shifts: np
 
 def _calls(model: FrozenModel, form: LinearForm) -> Iterator[pd.DataFrame]:
     groups, calibration = model.groups.astype(object), model.calibration
+    if form.cutoffs is not None:
+        rule = "call the last group whose value the score exceeds"
+        yield _rows("call", rule, group=groups, term="cutoff", value=np.append(-np.inf, form.cutoffs))
+        return
     link = form.link if form.link in _DECISIONS else "identity"
     offsets = np.zeros(len(groups)) if calibration is None else calibration.offset[0]
     rule = f"decision = {_DECISIONS[link]}, less value; the group with the highest decision is the winner"

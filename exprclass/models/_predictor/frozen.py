@@ -98,6 +98,12 @@ class FrozenModel:
         form = self.estimator.linear_form()
         return form.weights if form is not None and form.link in CORRELATIONS else None
 
+    @cached_property
+    def _cuts_a_score(self) -> bool:
+        """Whether the groups are ranges of one score, such as a risk, and no classes of their own."""
+        form = self.estimator.linear_form()
+        return form is not None and form.cutoffs is not None
+
     @property
     def _expects_centered(self) -> bool:
         """Whether it is a published model of centred values, which have both signs."""

@@ -78,7 +78,8 @@ def changes_note(before: np.ndarray, after: np.ndarray) -> str:
 def caveats(model: FrozenModel, stretch: float = 1) -> list[str]:
     """Give what every reader of the calls should know, as clauses."""
     found = list(model.notes)
-    if not model._is_published and not model.p_value <= 1:
+    # Without a column of known classes, as with discovered ones, there are no labels to permute.
+    if np.isnan(model.p_value) and (model.groupby is not None or model._cuts_a_score):
         found.append(
             "the model is untested: no label permutations showed that it predicts better than chance, and a model of "
             "noise makes confident calls too"

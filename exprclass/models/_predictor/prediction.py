@@ -147,9 +147,9 @@ def _part(screening: Screening[Model], x: Matrix, obs: pd.DataFrame | None, mark
     if centers is not None:
         distance = centers.distances(values)
         if markers is not None:
-            winner = make_calls(decided.decision).winner
-            similarity = centers.similarities(values[:, centers.genes_[markers]], markers)[
-                np.arange(len(winner)), winner
-            ]
-            unlike = similarity < centers.min_similarity_[winner]
+            own, marked = (
+                (np.arange(len(usable)), make_calls(decided.decision).winner),
+                values[:, centers.genes_[markers]],
+            )
+            similarity, unlike = centers.similarities(marked, markers)[own], centers.unlike(marked, markers)[own]
     return _Part(screened, decided, _Placed(distance, similarity, unlike, unadjusted))

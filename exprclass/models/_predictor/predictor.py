@@ -66,7 +66,8 @@ class Predictor(FrozenModel):
         Returns
         -------
         A row for each sample: `call` (missing for none), `winner`, `runner_up`, `strength`, `reason`, `in_training`,
-        `coverage`, `identity`, `distance`, `similarity`, and ``probability_<class>`` for each class.
+        `coverage`, `identity`, `distance`, `similarity`, and ``probability_<class>`` for each class. A risk score has
+        `score` and ``survival_<horizon>``.
 
         Examples
         --------
@@ -91,6 +92,12 @@ class Predictor(FrozenModel):
             frame[[f"probability_{group}" for group in self.groups]] = np.where(
                 known, found.decided.details["probability"], np.nan
             )
+        if "survival" in (details := found.decided.details):
+            frame["score"] = details["score"]
+            for horizon, survival in zip(
+                self.estimator._labels(self.groups)["horizon"], details["survival"].T, strict=True
+            ):
+                frame[f"survival_{horizon:g}"] = survival
         classes = frame.columns.intersection(["call", "winner", "runner_up", "unadjusted_call"])
         return frame.astype(dict.fromkeys(classes, pd.CategoricalDtype(self.groups)))
 
@@ -161,7 +168,15 @@ class Predictor(FrozenModel):
         if not isinstance(outcome, Classes):
             labels = make_calls(fitted._decide(prepared.values, prepared.covariates).decision).winner.clip(0)
         totals = any(step.name == "normalize_depth" for step in recipe.steps_)
-        baseline = Baseline.learn(x, prepared.values, trained._used_genes, labels, len(groups), totals)
+        baseline = Baseline.learn(
+            x,
+            prepared.values,
+            trained._used_genes,
+            labels,
+            len(groups),
+            totals=totals,
+            classes=isinstance(outcome, Classes),
+        )
         return replace(trained, baseline=baseline)
 
 

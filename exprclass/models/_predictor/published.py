@@ -108,8 +108,8 @@ def _read(table: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None, pd.DataFram
         )
     if len(table) < max(_MIN_GENES, centroids.shape[1]):
         raise ValueError(
-            f"The table has {len(table)} rows and {centroids.shape[1]} numeric columns. It needs genes in rows, at least "
-            f"{_MIN_GENES}, and classes in columns: is it table.T that you mean?"
+            f"The table has {len(table)} rows and {centroids.shape[1]} numeric columns. It needs genes in rows, "
+            f"at least {_MIN_GENES}, and classes in columns: is it table.T that you mean?"
         )
     names = pd.Series(table.index)
     if table.index.equals(pd.RangeIndex(len(table))) and identifiers.shape[1] + words.shape[1]:

@@ -14,8 +14,8 @@ from .screening import Screened, Screening
 
 BACKWARDS = (
     "the values run the other way than the model's, as Ct values do, which fall when expression rises. Turn Ct values "
-    "around with ec.pp.recipe(adata, [ec.models.CtValues()]), or any others with adata.X = -adata.X, and pass them with "
-    "reference=adata."
+    "around with ec.pp.recipe(adata, [ec.models.CtValues()]), or any others with adata.X = -adata.X, and pass them "
+    "with reference=adata."
 )
 
 
