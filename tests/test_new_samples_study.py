@@ -130,7 +130,7 @@ def test_a_z_scored_breast_cohort_is_sound_unless_it_is_all_er_positive(breast, 
     ec.tl.classify(expo, "er", name, cv=None)
     model = ec.get.model(expo, "classify")
     ec.tl.predict(nki, model)
-    assert (ec.get.result(nki, "predict")["reason"] == "genes scrambled").sum() <= 4
+    assert (ec.get.result(nki, "predict")["reason"] == "genes scrambled").mean() < 0.04
     assert ec.get.performance(nki, "predict").loc["held_out", "accuracy"] > 0.9
     with pytest.raises(ValueError, match="seems to be of one class"):
         ec.tl.predict(z_scored(breast[1][breast[1].obs["er"] == 1]), model)

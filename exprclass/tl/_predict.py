@@ -9,20 +9,25 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
+from .._core.matrix import Matrix
+from .._core.normalize.scale import Scale
 from .._core.options import check_range
 from .._core.padding import padded
 from .._store.calls import calls_columns, calls_dataset, calls_summary, probability_lines
 from .._store.docs import documented
 from .._store.expression import Expression, expression
-from .._store.inputs import Mask, categories, column
+from .._store.inputs import Mask, categories, column, mask
 from .._store.run import Run
 from ..models._predictor import prediction
 from ..models._predictor.adaptation import adapt, adapt_if_needed
 from ..models._predictor.identifiers import as_names
 from ..models._predictor.predictor import Predictor
 from ..models._predictor.screening import Screening, SkipChecks
+from ..models._recipe import Recipe
+from ..models._risk.cox import RidgeCox
 from ..models._validation.probabilities import class_shares
 from ._shared.leaks import class_in_combat
+from ._shared.risk_results import new_patients, risk_lines
 
 
 @documented
@@ -159,7 +164,7 @@ def predicted(
             "leaked into its own values. Predict from the uncorrected values; for another lab, see reference=."
         )
 
-    data = _values(adata, gene_names, layer, mask_obs)
+    data = _values(adata, gene_names, layer, mask_obs) if model._needs_genes else _no_values(adata, mask_obs)
     screening = Screening(model, data.x, min_coverage, skip_checks, adata.var)
     adjustments: list[str] = []
     if isinstance(reference, str) and reference == "auto":
@@ -177,7 +182,11 @@ def predicted(
     result = calls_dataset(adata.obs_names, data.rows, found.decided, model, role, truth, found.refused)
     checks = {name: padded(values, data.rows) for name, values in found.checks.items()}
     result.update({name: xr.Variable("sample", values, fastpath=True) for name, values in checks.items()})
-    return Predicted(result, [*calls_summary(result), *adjustments, *found.notes, *probability_lines(model)], model)
+    if isinstance(model.estimator, RidgeCox):
+        lines = risk_lines(result := new_patients(run, result, model))
+    else:
+        lines = calls_summary(result)
+    return Predicted(result, [*lines, *adjustments, *found.notes, *probability_lines(model)], model)
 
 
 def _values(adata: AnnData, gene_names: str | None, layer: str | None, rows: Mask) -> Expression:
@@ -187,6 +196,12 @@ def _values(adata: AnnData, gene_names: str | None, layer: str | None, rows: Mas
         return data
     names = pd.Index(as_names(column(adata, gene_names, "var")), dtype=object)
     return replace(data, x=replace(data.x, genes=names))
+
+
+def _no_values(adata: AnnData, mask_obs: Mask) -> Expression:
+    rows = mask(adata, mask_obs, "mask_obs")
+    x = Matrix(np.empty((rows.sum(), 0)), adata.obs_names[rows], adata.var_names[:0])
+    return Expression(x, rows, Recipe(), None, [], Scale("logs"), x)
 
 
 def _truth(adata: AnnData, groupby: str | None, groups: np.ndarray) -> np.ndarray:

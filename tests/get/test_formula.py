@@ -61,6 +61,9 @@ def spreadsheet(table, x, obs):
     for step, own in by_step.items():
         if step in ("gene", "limit", "covariate"):
             break
+        if step == "scale":
+            x = {row.term: row.value * (x[row.term] - row.center) for row in own}
+            continue
         x = prepare(step, {row.term: row.value for row in own}, x)
     rule = by_step["gene"][0].rule if "gene" in by_step else ""
     limits, scores = {row.term: row.value for row in by_step.get("limit", ())}, {}

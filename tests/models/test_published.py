@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import exprclass as ec
-from exprclass._eset.rdata import read_objects
+from exprclass.datasets._download import read_objects
 
 published = ec.models.NearestCentroids.published
 COHORTS = {"vdxs": "cohorts", "expos": "cohorts", "nkis": "studies"}

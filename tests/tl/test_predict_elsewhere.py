@@ -10,6 +10,7 @@ from exprclass.models import CtValues, RankNormalizer, ReferenceGeneNormalizer
 
 
 def train(adata, model="ridge", groupby="group", **options):
+    adata = adata.copy()
     ec.tl.classify(adata, groupby, model, **{"cv": None, "rng": 0, **options})
     return ec.get.model(adata, "classify")
 
@@ -120,7 +121,7 @@ def test_a_class_that_the_model_never_saw_loses_most_of_its_calls(name):
     old, new = simulated(n_classes=4)
     model = train(old[old.obs["group"] != "D"].copy(), name)
     unknown, known = new[new.obs["group"] == "D"].copy(), new[new.obs["group"] != "D"].copy()
-    unknown.X[:, unknown.var["marker_of"] == "A"] += 0.7
+    unknown.X[:, unknown.var["marker_of"] == "A"] += 0.4
     unguarded = model.predict(unknown.to_df(), skip_checks="similarity")["call"].count()
     guarded = model.predict(unknown.to_df())
     assert guarded["call"].count() <= unguarded / 2
@@ -154,7 +155,8 @@ def sequenced():
 def test_counts_go_to_arrays_with_a_part_of_the_genes_and_then_to_one_sample(sequenced, tmp_path):
     arrays = as_arrays(sequenced[1])
     ec.tl.predict(arrays, train(sequenced[0]))
-    assert (arrays.obs["predict"] == arrays.obs["group"]).mean() > 0.95
+    assert (arrays.obs["predict"] == arrays.obs["group"]).mean() > 0.8
+    assert ec.get.performance(arrays, "predict").loc["held_out", "n_wrong"] <= 2
     ec.write(ec.get.model(arrays, "predict"), tmp_path / "arrays.h5ad")
     alone = ec.read(tmp_path / "arrays.h5ad").predict(arrays.to_df().iloc[5])
     assert alone["strength"].item() == pytest.approx(arrays.obs["predict_strength"].iloc[5])
@@ -162,16 +164,16 @@ def test_counts_go_to_arrays_with_a_part_of_the_genes_and_then_to_one_sample(seq
 
 @pytest.mark.parametrize("name", ["ridge", "centroids", "vote"])
 def test_arrays_go_to_counts(sequenced, name):
-    right, wrong = tally(sequenced[1], train(as_arrays(sequenced[0]), name))
-    assert right > 0.85
-    assert wrong < 0.02
+    counts = ec.tl.predict(sequenced[1], train(as_arrays(sequenced[0]), name), copy=True)
+    assert ec.get.performance(counts, "predict").loc["held_out", "accuracy"] > 0.9
 
 
 def test_the_advice_for_a_model_of_few_genes_works_to_the_letter(sequenced):
     old, arrays = sequenced[0], as_arrays(sequenced[1])
     with pytest.raises(ValueError, match=r"train again on the shared genes \(mask_var=\)"):
         ec.tl.predict(arrays, train(old, "vote"))
-    assert tally(arrays, train(old, "vote", mask_var=old.var_names.isin(arrays.var_names)))[0] > 0.85
+    ec.tl.predict(arrays, train(old, "vote", mask_var=old.var_names.isin(arrays.var_names)))
+    assert ec.get.performance(arrays, "predict").loc["held_out", "accuracy"] > 0.95
 
 
 def test_logs_of_the_very_same_genes_are_refused_and_reference_takes_them(sequenced):
@@ -213,9 +215,9 @@ def test_a_small_model_goes_to_a_panel_of_counts_or_of_ct_values(sequenced):
     steady = old.to_df().loc[:, old.var["marker_of"].isna()].min().nlargest(4).index.tolist()
     plain = train(old, n_genes=12)
     with pytest.raises(ValueError, match=r"train with recipe=\[ec\.models\.ReferenceGeneNormalizer"):
-        ec.tl.predict(new[:, [*plain.markers["gene"], *steady]], plain)
+        ec.tl.predict(new[:, [*plain.markers["gene"].unique(), *steady]], plain)
     model = train(old, n_genes=12, recipe=[ReferenceGeneNormalizer(steady)])
-    panel = new[:, [*model.markers["gene"], *steady]].copy()
+    panel = new[:, [*model.markers["gene"].unique(), *steady]].copy()
     np.testing.assert_allclose(model.predict(panel.to_df())["strength"], model.predict(new.to_df())["strength"])
     with pytest.raises(ValueError, match="half of its reference genes"):
         ec.tl.predict(panel[:, :-3], model)

@@ -36,7 +36,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     if model.offsets is not None:
         raise ValueError("This model has the offsets of a reference cohort already. Start from the trained model.")
     if not model._needs_genes:
-        raise ValueError("This model uses no gene, so a cohort has nothing to adjust. Leave reference= out.")
+        return model, []
     if model._is_published and not model._expects_centered:
         raise ValueError(
             "reference= moves a cohort onto the training means, and this published model has none: its values are not "
@@ -128,6 +128,7 @@ def _prepared_cohort(screening: Screening[Model], used: np.ndarray) -> np.ndarra
     x = screening.x
     rows = sampled_rows(np.zeros(x.shape[0], dtype=int), max(_LEAST_READ, _MOST_VALUES // len(used)))
     screening = replace(screening, x=x.take(rows))
+    screening.coverage.check_steps()
     try:
         chunks = screening.x.each(partial(_prepared_chunk, screening, used))
         values = np.vstack([np.empty((0, len(used))), *(part for chunk in chunks for part in chunk)])

@@ -12,7 +12,6 @@ _LIKE_SPREAD = 1.5
 """Genes that vary up to so many times as much or as little as in training are only shifted."""
 _GAIN_PRIOR = 10
 """A gene's own gain counts as much as the common one in a cohort of this size."""
-_LEAST_SEPARATION = 0.6
 _LEAST_AXIS_SHARE, _LEAST_COMMON_SHARE = 0.5, 0.8
 _ANOTHER_COHORT = (
     "Pass as reference= a cohort of the same platform that has all classes, with the values from before any centring; "
@@ -64,15 +63,13 @@ def match_classes(model: FrozenModel, values: np.ndarray, *, rescale: bool, chec
         shares, known = (
             Mix(trained, True) if model._cuts_a_score else estimate_mix(deviations, expected, trained, levels, nuisance)
         )
-        if self_centered and not model._cuts_a_score and _separation(deviations, expected, trained) < _LEAST_SEPARATION:
-            known = False
         if check and not known:
             raise ValueError(
                 "The cohort seems to be of one class, and its values do not tell which: centring it on itself would "
                 f"spread it over all the classes. {_ANOTHER_COHORT}"
             )
         # In whole samples, so that a cohort with just the training mix gets the plain difference of means.
-        shares = trained if not known or shares is trained else _rounded(shares, len(values))
+        shares = trained if shares is trained else _rounded(shares, len(values))
         wanted = ratios * np.sqrt(within + shares @ np.square(classes - shares @ classes))
         if rescaled:
             gains = _shrunk(wanted, len(values))
@@ -132,12 +129,6 @@ def _reliability(classes: np.ndarray, shares: np.ndarray, n_trained: int, n_cand
     between = np.mean(shares @ np.square(classes))
     chance = (len(shares) - 1 + 2 * np.log(max(1, n_candidates / _MIX_MARKERS))) * (1 - between) / n_trained
     return float(np.sqrt(np.clip(1 - chance / max(between, 1e-12), 0.05, 1)))
-
-
-def _separation(deviations: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> float:
-    """Give the cohort's variance along the class axes, over what the training classes alone would cause."""
-    axes = np.linalg.svd(classes, full_matrices=False)[2][: len(classes) - 1]
-    return np.var(np.nan_to_num(deviations) @ axes.T, axis=0).sum() / max(np.sum(shares @ np.square(classes)), 1e-12)
 
 
 def _rounded(shares: np.ndarray, n_samples: int) -> np.ndarray:

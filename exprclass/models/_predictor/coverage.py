@@ -16,7 +16,7 @@ from .matching import naming_hint
 MIN_COVERAGE, _WITH_OFFSETS = 0.75, 0.5
 _MANY_GENES = 100
 """So many genes of a model, or of a step that sets a sample's level, stand for all the others."""
-_MIN_LEVEL_SHARE = 0.5
+_MIN_LEVEL_SHARE, _LARGEST_PANEL = 0.5, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,9 @@ class Coverage:
                 f"{1 - self.share:.0%} of {where}: {listed(absent)}. {naming_hint(absent, x.genes, x.samples, var)} "
                 f"Otherwise {retrain}lower min_coverage= from {self.least:g}."
             )
+
+    def check_steps(self) -> None:
+        """Refuse an object that lacks the genes from which a step reads a sample's level."""
         for step_needs, least, fault in self._step_needs:
             if self.present @ step_needs < least - 1e-9:
                 raise ValueError(fault)
@@ -133,7 +136,7 @@ class Coverage:
         # Medians of ratios and ranks hold on any large part of the genes; offsets mend what other steps get wrong.
         if self.has_offsets or name in ("normalize_size_factors", "normalize_ranks"):
             markers = np.zeros(len(shares), dtype=bool)
-            markers[self.model._weights[0]] = len(self.model._weights[0]) < entering.sum() / 2
+            markers[self.model._weights[0]] = len(self.model._weights[0]) < min(_LARGEST_PANEL, entering.sum() / 2)
             others = entering & ~markers
             return others / others.sum(), min(least, _MANY_GENES / others.sum()), fault
         return shares, least, fault

@@ -201,7 +201,7 @@ class FrozenModel:
     @property
     def _needs_genes(self) -> bool:
         """False for a model of covariates alone."""
-        return self.covariates is None or len(self._weights[0]) > 0
+        return self.covariates is None or (len(self.genes) > 0 and len(self._weights[0]) > 0)
 
     @property
     def _failed(self) -> bool:

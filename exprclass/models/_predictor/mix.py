@@ -14,6 +14,9 @@ _LAB_SD = 0.05
 """A lab's shift towards a class that no other gene betrays, as a share of the way there."""
 _DECISIVE = 2.0
 """In log likelihood."""
+_LEAST_SPREAD = 0.65
+"""Of a cohort's variance along the class axes, over what the training classes alone would cause."""
+_VERY_DIFFERENT, _ONE_CLASS = 0.6, 0.8
 _ROUNDS = 25
 
 
@@ -25,11 +28,11 @@ class Mix(NamedTuple):
     """False if the mix is not that of training, and very different ones fit alike: one class, but which?"""
 
 
-class Shift(NamedTuple):
-    """The mean of a cohort along the class axes, as its genes' levels suggest it."""
-
-    place: np.ndarray
+class _Fit(NamedTuple):
+    log_likelihood: float
+    shares: np.ndarray
     covariance: np.ndarray
+    """Within the classes, along the axes."""
 
 
 def estimate_mix(
@@ -59,25 +62,45 @@ def estimate_mix(
     if not len(axes):
         return Mix(trained, True)
     scores, places = np.nan_to_num(deviations) @ axes.T, centres @ axes.T
-    mixture = _Mixture(scores, places, trained, None if levels is None else _shift(levels, axes, places, nuisance))
+    mixture = _Mixture(scores, places, trained)
     starts = [trained, *(0.95 * np.eye(len(trained)) + 0.05 * trained)]
-    fits = sorted((mixture.fit(start) for start in starts), key=lambda fit: -fit[0])
-    best, shares = fits[0]
-    if mixture.fit(trained, fixed=True)[0] > best - _DECISIVE - len(axes):
+    fits = [mixture.fit(trained, fixed=True), *map(mixture.fit, starts)]
+    support, shares = np.array([fit.log_likelihood for fit in fits]), np.array([fit.shares for fit in fits])
+    leaning = np.zeros(len(fits))
+    if levels is not None:
+        # Genes that vary together within a class also shift together between labs, and count for fewer than they are.
+        together = max(2, 1.5 * np.trace(fits[support.argmax()].covariance) / len(axes))
+        leaning = _level_support(levels, np.column_stack([axes.T, nuisance]), shares @ places, places, together)
+    support, best = support + leaning, np.argmax(support + leaning)
+    spread = np.var(scores, axis=0).sum() / np.sum(trained @ np.square(places))
+    if levels is None and spread < _LEAST_SPREAD:
+        return Mix(trained, False)
+    # The more classes blend into each other, the sooner they look like another mix: clusters alone must be clearer.
+    corroborated = spread < 1 or leaning[best] > leaning[0] + 1
+    if support[best] - support[0] < (_DECISIVE + len(axes)) * (1 if corroborated else len(axes)):
         return Mix(trained, True)
-    rivals = [other for fit, other in fits if fit > best - _DECISIVE and np.abs(other - shares).sum() > 1.2]
-    return Mix(shares, not rivals)
+    differs = np.abs(shares - shares[best]).sum(axis=1) / 2 > _VERY_DIFFERENT
+    if np.any(differs & (support > support[best] - _DECISIVE)):
+        return Mix(trained, shares[best].max() < _ONE_CLASS)
+    return Mix(shares[best], True)
 
 
-def _shift(levels: np.ndarray, axes: np.ndarray, places: np.ndarray, nuisance: np.ndarray) -> Shift | None:
-    design = np.column_stack([axes.T, nuisance])
-    if (freedom := len(levels) - design.shape[1]) < 3:
-        return None
+def _level_support(
+    levels: np.ndarray, design: np.ndarray, candidates: np.ndarray, places: np.ndarray, together: float
+) -> np.ndarray:
+    """Give the log density of the lab's shift along the axes, for each candidate (mix, axis) of the cohort's true mean.
+
+    Its tails are heavy, so that clear clusters outweigh it.
+    """
+    n_axes, freedom = candidates.shape[1], len(levels) - design.shape[1]
+    if freedom < 3:
+        return np.zeros(len(candidates))
     inverse = np.linalg.pinv(design)
     variance = np.sum(np.square(levels - design @ (inverse @ levels))) / freedom
-    own = inverse[: len(axes)]
-    # Genes that go together shift together, so they count for fewer than they are.
-    return Shift(own @ levels, 10 * variance * own @ own.T + _LAB_SD**2 * 4 * np.cov(places.T, bias=True))
+    own = inverse[:n_axes]
+    covariance = together * variance * own @ own.T + (2 * _LAB_SD) ** 2 * np.cov(places.T, bias=True)
+    off = own @ levels - candidates
+    return -(4 + n_axes) / 2 * np.log1p(np.sum(off @ np.linalg.inv(covariance) * off, axis=1) / 4)
 
 
 class _Mixture(NamedTuple):
@@ -86,10 +109,9 @@ class _Mixture(NamedTuple):
     places: np.ndarray
     """(class, axis)."""
     trained: np.ndarray
-    shift: Shift | None
 
-    def fit(self, shares: np.ndarray, *, fixed: bool = False) -> tuple[float, np.ndarray]:
-        """Climb from these shares. Gives the penalised log likelihood, and the shares of the samples."""
+    def fit(self, shares: np.ndarray, *, fixed: bool = False) -> _Fit:
+        """Climb from these shares, or keep them `fixed`."""
         scores, (n, n_axes) = self.scores, self.scores.shape
         weight, separation = min(n, _MOST_EVIDENCE), 1.0
         covariance = scores.T @ scores / (2 * n) + 1e-9 * np.eye(n_axes)
@@ -110,11 +132,4 @@ class _Mixture(NamedTuple):
             scatter = np.tensordot(members[..., None] * residuals, residuals, ((0, 1), (0, 1))) / n
             sphere = (np.trace(scatter) / n_axes + 1e-9) * np.eye(n_axes)
             covariance = (n * scatter + n_axes * sphere) / (n + n_axes)
-        return fit + _PRIOR_SAMPLES * xlogy(self.trained, shares).sum() + self._level_fit(found), found
-
-    def _level_fit(self, shares: np.ndarray) -> float:
-        """Give the log density of the lab's shift along the axes. Its tails are heavy: clear clusters outweigh it."""
-        if self.shift is None:
-            return 0.0
-        off = self.shift.place - shares @ self.places
-        return -(4 + len(off)) / 2 * np.log1p(off @ np.linalg.solve(np.atleast_2d(self.shift.covariance), off) / 4)
+        return _Fit(fit + _PRIOR_SAMPLES * xlogy(self.trained, shares).sum(), found, covariance)

@@ -58,6 +58,7 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
     if not model._needs_genes:
         return _from_covariates(screening, obs)
     screening.coverage.check(screening.x, screening.var)
+    screening.coverage.check_steps()
     check_batches(screening, obs)
     parts = [part for chunk in screening.x.each(partial(_chunk, screening, obs, _markers(screening))) for part in chunk]
     screened = Screened(*map(np.concatenate, zip(*(part.screened for part in parts), strict=True)))

@@ -93,11 +93,9 @@ class Predictor(FrozenModel):
                 known, found.decided.details["probability"], np.nan
             )
         if "survival" in (details := found.decided.details):
-            frame["score"] = details["score"]
-            for horizon, survival in zip(
-                self.estimator._labels(self.groups)["horizon"], details["survival"].T, strict=True
-            ):
-                frame[f"survival_{horizon:g}"] = survival
+            names = ["score", *(f"survival_{at:g}" for at in self.estimator._labels(self.groups)["horizon"])]
+            risks = np.column_stack([details["score"], details["survival"]])
+            frame[names] = np.where((calls["reason"] == "")[:, None], risks, np.nan)
         classes = frame.columns.intersection(["call", "winner", "runner_up", "unadjusted_call"])
         return frame.astype(dict.fromkeys(classes, pd.CategoricalDtype(self.groups)))
 
@@ -165,6 +163,8 @@ class Predictor(FrozenModel):
         recipe, estimator = storable(recipe, fitted, x, obs, prepared)
         estimator.classes_ = groups
         trained = cls(recipe, estimator, x.genes, groups, covariates=covariates, **facts)
+        if not x.shape[1]:
+            return trained
         if not isinstance(outcome, Classes):
             labels = make_calls(fitted._decide(prepared.values, prepared.covariates).decision).winner.clip(0)
         totals = any(step.name == "normalize_depth" for step in recipe.steps_)

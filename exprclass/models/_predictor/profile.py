@@ -16,7 +16,7 @@ MIN_GENES = 20
 _SAMPLES, _N_DIRECTIONS = 32, 5
 _SURELY_SOUND, _LIKE_SHUFFLED = 36.0, 9.2
 """Shuffled values give a chi-squared with five degrees of freedom: above these once in a million, and once in ten."""
-_LEAST_REACH, _REACH_KEPT = 12.0, 1 / 6
+_LEAST_REACH = 12.0
 _LEVELS = np.array([0.05, 0.5, 0.95, 1])
 _CLEARLY_LINEAR = 200
 _CYCLES = (18, 40)
@@ -155,7 +155,8 @@ class Profile(Estimator):
 
     def least_lengths(self, seen: Measures) -> np.ndarray:
         """Give the length below which a sample is scrambled. Sound log ratios and z-scores can be short too."""
-        return np.minimum(_SURELY_SOUND, _REACH_KEPT * self._reach(seen))
+        reach = self._reach(seen)
+        return np.clip(reach / 12, np.minimum(reach / 6, _LEAST_REACH), _SURELY_SOUND)
 
     def _reach(self, seen: Measures) -> np.ndarray:
         """Give the length that three in four sound samples pass, on as many genes."""
