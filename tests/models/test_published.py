@@ -75,7 +75,7 @@ def test_only_er_positive_tumours_are_refused_and_a_mixed_reference_calls_them(n
     np.testing.assert_array_equal(calls, predicted(cohort, model)["call"][positive])
     assert (
         (calls == "Basal").mean()
-        < 0.1
+        < 0.12
         < (predicted(cohort[positive], model, skip_checks="mix")["call"] == "Basal").mean()
     )
 

@@ -118,10 +118,10 @@ def test_cohorts_that_were_z_scored_by_themselves(name):
 
 @pytest.mark.parametrize("name", ["vote", "ridge"])
 def test_a_class_that_the_model_never_saw_loses_most_of_its_calls(name):
-    old, new = simulated(n_classes=4)
-    model = train(old[old.obs["group"] != "D"].copy(), name)
+    old, new = simulated(n_classes=4, effect=2.5)
+    model = train(old[old.obs["group"] != "D"], name, min_strength=0)
     unknown, known = new[new.obs["group"] == "D"].copy(), new[new.obs["group"] != "D"].copy()
-    unknown.X[:, unknown.var["marker_of"] == "A"] += 0.4
+    unknown.X[:, unknown.var["marker_of"] == "A"] += 0.2
     unguarded = model.predict(unknown.to_df(), skip_checks="similarity")["call"].count()
     guarded = model.predict(unknown.to_df())
     assert guarded["call"].count() <= unguarded / 2

@@ -94,7 +94,13 @@ class Baseline:
 
 
 _STORED = ("probes_", "profile_", "centres_", "fingerprints_")
-MAY_BE_MISSING = {"probes_read_shares", "profile_kind", "centres_min_similarity", "centres_typical_similarity"}
+MAY_BE_MISSING = {
+    "probes_read_shares",
+    "profile_kind",
+    "centres_min_similarity",
+    "centres_typical_similarity",
+    "centres_spread",
+}
 
 
 def _read_shares(counts: np.ndarray) -> np.ndarray:

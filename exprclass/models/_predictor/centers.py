@@ -8,12 +8,13 @@ from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.matrix import Matrix
 from .._base import Estimator
+from .mix import class_spread
 from .profile import sampled_rows
 
 MAX_DISTANCE = 2.5
 _MARKERS, _SIMILARITY_SAMPLES = 50, 256
 _SIMILARITY_LEVEL, _SIMILARITY_CAP = 0.05, 0.7
-"""The limit is about this quantile of the training samples' similarities, and at most this share of a class's median."""
+"""The limit is about this quantile of the training similarities, and at most this share of a class's median."""
 _NEARLY_HALFWAY = 0.48
 
 
@@ -24,10 +25,11 @@ class ClassCenters(Estimator):
         **dict.fromkeys(("genes", "mean", "sd"), ("gene",)),
         "centres": ("group", "gene"),
         **dict.fromkeys(("shares", "min_similarity"), ("group",)),
-        **dict.fromkeys(("typical", "typical_similarity"), ()),
+        **dict.fromkeys(("typical", "typical_similarity", "spread"), ()),
     }
     min_similarity_: np.ndarray | None
     typical_similarity_: float | None
+    spread_: float | None
 
     def learn(self, values: Matrix, genes: np.ndarray, labels: np.ndarray, n_groups: int, classes: bool) -> Self:
         """Learn from the columns `genes` of all training samples. Groups that only cut a score are no `classes`."""
@@ -39,7 +41,7 @@ class ClassCenters(Estimator):
         distances = np.sort(self._distances(used.take(sampled_rows(labels)).dense()))
         # On genes that were chosen for it, a handful of samples lie far closer to their class than any new one will.
         self.typical_ = np.fmax(distances[np.count_nonzero(~np.isnan(distances)) // 2], 2 / np.sqrt(len(labels)))
-        self.min_similarity_ = self.typical_similarity_ = None
+        self.min_similarity_ = self.typical_similarity_ = self.spread_ = None
         if classes:
             self._learn_similarity(used, labels, members.sum(axis=1))
         return self
@@ -96,6 +98,7 @@ class ClassCenters(Estimator):
         markers, rows = self.markers(), sampled_rows(labels, _SIMILARITY_SAMPLES)
         z, centers = self._from_middle(used.take(rows, markers).dense(), markers)
         labels, present, z = labels[rows], ~np.isnan(z), np.nan_to_num(z)
+        self.spread_ = class_spread(z, centers - self.shares_ @ centers, self.shares_)
         rest = (centers[labels] * sizes[labels, None] - z) * present
         cosines = np.sum(z * rest, axis=1) / (np.linalg.norm(z, axis=1) * np.linalg.norm(rest, axis=1) + 1e-300)
         medians = np.array([_quantile(cosines[labels == label], 0.5) for label in range(len(sizes))])

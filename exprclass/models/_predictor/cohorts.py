@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .frozen import FrozenModel
-from .mix import Mix, estimate_mix
+from .mix import class_spread, estimate_mix
 
 _MIN_VALUES, _MIX_MARKERS = 5, 50
 _LIKE_SPREAD = 1.5
 """Genes that vary up to so many times as much or as little as in training are only shifted."""
 _GAIN_PRIOR = 10
 """A gene's own gain counts as much as the common one in a cohort of this size."""
-_LEAST_AXIS_SHARE, _LEAST_COMMON_SHARE = 0.5, 0.8
+_USUAL_SPREAD, _LIKE_TRAINING, _ONE_CLASS = 1.5, 0.8, 0.4
+"""Of `class_spread`: its training value where that was not stored, and two limits as shares of that value."""
+_LEAST_AXIS_SHARE, _MOSTLY_NOISE = 0.5, 0.4
 _ANOTHER_COHORT = (
     "Pass as reference= a cohort of the same platform that has all classes, with the values from before any centring; "
     "to go on all the same, pass skip_checks='mix'."
@@ -60,14 +62,17 @@ def match_classes(model: FrozenModel, values: np.ndarray, *, rescale: bool, chec
         deviations = (values - mean)[:, markers] / (sd if rescaled else centers.sd_)[markers]
         levels = None if self_centered else ((common * mean - centers.mean_) / centers.sd_)[markers]
         nuisance = np.column_stack([np.ones(len(mean)), centers.mean_])[markers] / centers.sd_[markers, None]
-        shares, known = (
-            Mix(trained, True) if model._cuts_a_score else estimate_mix(deviations, expected, trained, levels, nuisance)
-        )
-        if check and not known:
-            raise ValueError(
-                "The cohort seems to be of one class, and its values do not tell which: centring it on itself would "
-                f"spread it over all the classes. {_ANOTHER_COHORT}"
-            )
+        if not model._cuts_a_score:
+            shares, known = estimate_mix(deviations, expected, trained, levels, nuisance)
+            if self_centered:
+                # Centring took the levels away, but not how little the classes' markers vary together in one class.
+                spread = class_spread(deviations, expected, trained) / (centers.spread_ or _USUAL_SPREAD)
+                known &= spread > (_LIKE_TRAINING - 1 / np.sqrt(len(values)) if shares is trained else _ONE_CLASS)
+            if check and not known:
+                raise ValueError(
+                    "The cohort seems to be of one class, or nearly, and its values do not tell which: centring it on "
+                    f"itself would spread it over all the classes. {_ANOTHER_COHORT}"
+                )
         # In whole samples, so that a cohort with just the training mix gets the plain difference of means.
         shares = trained if shares is trained else _rounded(shares, len(values))
         wanted = ratios * np.sqrt(within + shares @ np.square(classes - shares @ classes))
@@ -115,11 +120,10 @@ def _axis_shares(deviations: np.ndarray, profiles: np.ndarray) -> tuple[float, f
     n_common = min(len(profiles) + 2, len(spectrum) // 2)
     noise = spectrum[n_common:].sum() / (n_genes - 1 - n_common) * (n - 1) / (n - 1 - n_common)
     stands_out = along > noise * (1 + np.sqrt(n_genes / n)) ** 2
-    return (
-        along / total,
-        expected,
-        stands_out and along - noise > _LEAST_COMMON_SHARE * expected * (total - n_genes * noise),
+    in_proportion = (
+        along > _LEAST_AXIS_SHARE * expected * np.var(deviations @ axes[: len(profiles) - 1].T, axis=0).sum()
     )
+    return along / total, expected, stands_out and in_proportion and n_genes * noise > _MOSTLY_NOISE * total
 
 
 def _reliability(classes: np.ndarray, shares: np.ndarray, n_trained: int, n_candidates: int) -> float:

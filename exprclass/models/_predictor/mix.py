@@ -14,8 +14,6 @@ _LAB_SD = 0.05
 """A lab's shift towards a class that no other gene betrays, as a share of the way there."""
 _DECISIVE = 2.0
 """In log likelihood."""
-_LEAST_SPREAD = 0.65
-"""Of a cohort's variance along the class axes, over what the training classes alone would cause."""
 _VERY_DIFFERENT, _ONE_CLASS = 0.6, 0.8
 _ROUNDS = 25
 
@@ -36,7 +34,7 @@ class _Fit(NamedTuple):
 
 
 def estimate_mix(
-    deviations: np.ndarray, centres: np.ndarray, trained: np.ndarray, levels: np.ndarray | None, nuisance: np.ndarray
+    deviations: np.ndarray, centers: np.ndarray, trained: np.ndarray, levels: np.ndarray | None, nuisance: np.ndarray
 ) -> Mix:
     """Fit a mixture of the training classes, all moved by one unknown shift, by expectation-maximisation.
 
@@ -48,7 +46,7 @@ def estimate_mix(
     ----------
     deviations
         (sample, gene): from the cohort's own mean, in training SDs.
-    centres
+    centers
         (class, gene): from the training mean, in training SDs.
     trained
         The training shares.
@@ -57,11 +55,10 @@ def estimate_mix(
     nuisance
         (gene, term): patterns in `levels` that say nothing of the classes, such as a common shift.
     """
-    _, sizes, axes = np.linalg.svd(centres, full_matrices=False)
-    axes = axes[: len(centres) - 1][sizes[: len(centres) - 1] > 1e-9 * sizes[0]]
+    axes = _axes(centers)
     if not len(axes):
         return Mix(trained, True)
-    scores, places = np.nan_to_num(deviations) @ axes.T, centres @ axes.T
+    scores, places = np.nan_to_num(deviations) @ axes.T, centers @ axes.T
     mixture = _Mixture(scores, places, trained)
     starts = [trained, *(0.95 * np.eye(len(trained)) + 0.05 * trained)]
     fits = [mixture.fit(trained, fixed=True), *map(mixture.fit, starts)]
@@ -72,17 +69,25 @@ def estimate_mix(
         together = max(2, 1.5 * np.trace(fits[support.argmax()].covariance) / len(axes))
         leaning = _level_support(levels, np.column_stack([axes.T, nuisance]), shares @ places, places, together)
     support, best = support + leaning, np.argmax(support + leaning)
-    spread = np.var(scores, axis=0).sum() / np.sum(trained @ np.square(places))
-    if levels is None and spread < _LEAST_SPREAD:
-        return Mix(trained, False)
     # The more classes blend into each other, the sooner they look like another mix: clusters alone must be clearer.
-    corroborated = spread < 1 or leaning[best] > leaning[0] + 1
+    corroborated = class_spread(deviations, centers, trained) < 1 or leaning[best] > leaning[0] + 1
     if support[best] - support[0] < (_DECISIVE + len(axes)) * (1 if corroborated else len(axes)):
         return Mix(trained, True)
     differs = np.abs(shares - shares[best]).sum(axis=1) / 2 > _VERY_DIFFERENT
     if np.any(differs & (support > support[best] - _DECISIVE)):
         return Mix(trained, shares[best].max() < _ONE_CLASS)
     return Mix(shares[best], True)
+
+
+def class_spread(deviations: np.ndarray, centers: np.ndarray, shares: np.ndarray) -> float:
+    """Give the samples' variance along the axes between the classes, over what the classes alone would cause."""
+    between = np.sum(shares @ np.square(centers))
+    return float(np.var(np.nan_to_num(deviations) @ _axes(centers).T, axis=0).sum() / between) if between else 1.0
+
+
+def _axes(centers: np.ndarray) -> np.ndarray:
+    _, sizes, axes = np.linalg.svd(centers, full_matrices=False)
+    return axes[: len(centers) - 1][sizes[: len(centers) - 1] > 1e-9 * sizes[0]]
 
 
 def _level_support(

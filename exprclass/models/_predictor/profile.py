@@ -151,7 +151,9 @@ class Profile(Estimator):
         """Give the squared length of standardised ranks along the directions. NaN where it could not tell."""
         norms = seen.present @ np.square(self.directions_).T
         lengths = (np.square(seen.scores @ self.directions_.T) / np.where(norms > 0, norms, np.inf)).sum(axis=1)
-        return np.where(self._reach(seen) >= _LEAST_REACH, lengths, np.nan)
+        return np.where(
+            (self._reach(seen) >= _LEAST_REACH) & (seen.present.sum(axis=1) >= _SURELY_SOUND), lengths, np.nan
+        )
 
     def least_lengths(self, seen: Measures) -> np.ndarray:
         """Give the length below which a sample is scrambled. Sound log ratios and z-scores can be short too."""

@@ -1,10 +1,9 @@
 """A model from a published table of centroids, such as PAM50's."""
 
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
@@ -20,12 +19,21 @@ from .screening import Screening
 _MIN_GENES = 3
 
 
+class _Annotated(Protocol):
+    """An AnnData, which this layer does not import."""
+
+    X: Any
+    obs_names: pd.Index
+    var_names: pd.Index
+    var: pd.DataFrame
+
+
 def published_centroids(
     table: pd.DataFrame,
     *,
     method: Literal["pearson", "spearman"] = "spearman",
     center: Literal["median", "mean"] | None = "median",
-    reference: AnnData | pd.DataFrame | None = None,
+    reference: _Annotated | pd.DataFrame | None = None,
     min_strength: float = 0,
 ) -> Predictor:
     """Build a model for :func:`exprclass.tl.predict` from published centroids, such as PAM50's.
@@ -45,8 +53,8 @@ def published_centroids(
     center
         What a cohort's genes are centred on; None to take the values as they are.
     reference
-        At least 10 samples of the platform, of all classes. The model keeps their centres, and then calls single
-        samples, and cohorts of any mix.
+        At least 10 samples of the platform, of all classes, as an AnnData or a DataFrame. The model keeps their
+        centres, and then calls single samples, and cohorts of any mix.
     min_strength
         No call unless half the lead of the best correlation over the second reaches this.
 
