@@ -10,7 +10,6 @@ import pandas as pd
 from ..._core.kernel.coordinates import column_means
 from ..._core.matrix import Matrix
 from ..._core.messages import counted
-from ..._core.spacing import evenly
 from .baseline import Baseline
 from .centers import ClassCenters
 from .cohorts import centered_on_itself, match_classes, published_centers
@@ -63,7 +62,8 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     if baseline.centers is None:
         offsets, remarks = published_centers(model, values, check_mix)
         return replace(model, offsets=pd.Series(offsets, genes), n_reference=len(values)), notes + remarks
-    moved = match_classes(model, values, rescale=other_kind, check=check_mix)
+    self_centered = scale.kind == "centered" and centered_on_itself(screening.x)
+    moved = match_classes(model, values, self_centered=self_centered, rescale=other_kind, check=check_mix)
     centers = _with_cohorts_similarity(baseline.centers, values * moved.gains + moved.offsets)
     return replace(
         model,
@@ -116,8 +116,7 @@ def _is_other_platform(screening: Screening[Model]) -> bool:
 
 def _fits_as_centered(screening: Screening[Model]) -> bool:
     """Tell whether the samples were centred on themselves, and would otherwise pass the checks."""
-    x = screening.x
-    if screening.model.recipe.obs_columns or not centered_on_itself(x.take(columns=evenly(x.shape[1], 100)).dense()):
+    if screening.model.recipe.obs_columns or not centered_on_itself(screening.x):
         return False
     screened = screening.screen(screening.match.take(_some(screening)))
     return np.sum(screened.usable & ~screened.scrambled & ~scrambled_together(screened.identity)) >= MIN_COHORT

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.matrix import Matrix
+from ..._core.spacing import evenly
 from .frozen import FrozenModel
 from .mix import class_spread, estimate_mix
 
-_MIN_VALUES, _MIX_MARKERS = 5, 50
+_MIN_VALUES, _MIX_MARKERS, _LOOKED_AT = 5, 50, 100
 _LIKE_SPREAD = 1.5
 """Genes that vary up to so many times as much or as little as in training are only shifted."""
 _GAIN_PRIOR = 10
@@ -31,8 +33,9 @@ class Moved(NamedTuple):
     """The classes' shares of the cohort."""
 
 
-def centered_on_itself(values: np.ndarray) -> bool:
+def centered_on_itself(x: Matrix) -> bool:
     """Tell whether the genes' means, or medians, lie far nearer to 0 than those of any draw of samples would."""
+    values = x.take(columns=evenly(x.shape[1], _LOOKED_AT)).dense()
     mean, sd = _mean_and_sd(values)
     if not (varies := sd > 0).any():
         return False
@@ -40,7 +43,7 @@ def centered_on_itself(values: np.ndarray) -> bool:
     return bool(np.median(middles, axis=1).min() < 0.1 / np.sqrt(len(values)))
 
 
-def match_classes(model: FrozenModel, values: np.ndarray, *, rescale: bool, check: bool) -> Moved:
+def match_classes(model: FrozenModel, values: np.ndarray, *, self_centered: bool, rescale: bool, check: bool) -> Moved:
     """Move each gene's mean onto what the training classes would give in the cohort's mix.
 
     With `rescale`, or if the cohort is on another scale, the SDs are matched too.
@@ -48,7 +51,6 @@ def match_classes(model: FrozenModel, values: np.ndarray, *, rescale: bool, chec
     centers, n_trained, n_candidates = model._centers, model._n_trained, len(model._classifier_genes)
     assert centers is not None
     mean, sd = _mean_and_sd(values)
-    self_centered = centered_on_itself(values)
     markers = centers.markers(sd > 0, _MIX_MARKERS)
     classes, trained = centers.standardized, centers.shares_
     within = np.maximum(1 - trained @ np.square(classes), 0.05)
