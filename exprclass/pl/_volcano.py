@@ -66,7 +66,7 @@ def volcano(
     >>> ec.pl.volcano(adata, min_log_fold_change=1).figure.savefig("volcano.png")
     """
     key = marker_key(adata, key, ("markers", "s2n"))
-    result = load(adata, key, ["log_fold_change", "score"], "tl.markers or tl.s2n")
+    result = load(adata, key, ["log_fold_change", "score"], "tl.markers, or a new run of tl.s2n, for its fold changes")
     max_fdr, n_genes = check_range("max_fdr", max_fdr, 0, 1), check_count("n_genes", n_genes, 0)
     least = check_range("min_log_fold_change", min_log_fold_change, 0, np.inf)
     place = int(result.sizes["group"] == 2) if group is None else chosen_groups(result, [group])[0]

@@ -140,9 +140,7 @@ class _Check:
             return Leaks()
         if self._look_picked(n_chosen):
             note = "the genes look picked by the outcome, which would make the results optimistic"
-            reason = (
-                f"{these} look picked by the outcome, and so picked even noise would pass. {all_genes}. {_IF_FIXED}"
-            )
+            reason = f"{these} look picked by the outcome, which lets even noise pass. {all_genes}. {_IF_FIXED}"
             return Leaks((f"{OUTSIDE}: {note}" if self.predicts else note,), None if self.allow_leak else reason)
         chosen = sources or self.run.params.get("mask_var") is not None or len(genes) <= 2 * (n_chosen or PANEL_GENES)
         if chosen and self.predicts:
