@@ -23,6 +23,7 @@ def level_measure(block: np.ndarray, scale: Scale) -> Measure:
     # Zeros and floors do not move with the level. Centred genes do not show which they are.
     higher = np.ones(len(mean), dtype=bool) if scale.kind == "centered" else mean >= np.median(mean)
 
+    @np.errstate(invalid="ignore")  # R's NA is a signalling NaN.
     def measure(rows: np.ndarray) -> np.ndarray:
         if scale.is_linear:
             return np.nan_to_num(np.log(median_ratios(rows, np.where(higher, mean, np.nan))))
@@ -70,7 +71,12 @@ def _regressed(x: Matrix, measure: Measure, forth: Measure, back: Measure, *, ce
     slopes, errors = np.nan_to_num([slopes, errors.clip(min=0)], posinf=0, neginf=0)
     # A gene's own slope would also take away its difference between classes that differ in level.
     slopes = _shrunken_slopes(slopes, errors) if centered else _shared_slopes(slopes, means)
-    return x.map(lambda block: back(forth(block) - measure(block)[:, None] * slopes))
+
+    @np.errstate(invalid="ignore")
+    def remove(block: np.ndarray) -> np.ndarray:
+        return back(forth(block) - measure(block)[:, None] * slopes)
+
+    return x.map(remove)
 
 
 def _shrunken_slopes(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -155,8 +155,11 @@ def _of_values(rows: np.ndarray, block: np.ndarray, ordered: np.ndarray, *, norm
                 return Scale("counts", certain=True)
     if _are_centered(block, ordered):
         return Scale("centered", certain=many)
-    # A pile of values at a floor says nothing of the shape of the others.
-    above = ordered[min(np.searchsorted(ordered, low, side="right"), len(ordered) - 1) :]
+    # Neither a pile of values at a floor nor a constant gene says anything of the shape of the others.
+    constant = (block == block[0]).all(axis=0)
+    varying = (block == block) & ~constant
+    shaped = np.sort(block[varying]) if constant.any() and varying.any() else ordered
+    above = shaped[min(np.searchsorted(shaped, shaped[0], side="right"), len(shaped) - 1) :]
     bottom, middle, top = (above[int(share * (len(above) - 1))] for share in (0.005, 0.5, 0.995))
     skew = (top - middle) / (middle - bottom) if middle > bottom else 0
     large = top > LARGEST_LOG or (low >= 0 and peak > 2 * LARGEST_LOG)
