@@ -49,6 +49,7 @@ def markers(
     by_gene = (name for name in ("score", "gene_rank") if name in result and result[name].dims == ("gene", "group"))
     if by := next(by_gene, None):
         own = result.drop_dims(set(result.dims) - {"gene", "group"})
+        own = own.drop_vars([name for name, variable in own.data_vars.items() if "gene" not in variable.dims])
         parts = (own.isel(group=[number]).to_dataframe(["group", "gene"]) for number in range(own.sizes["group"]))
         size = np.abs if is_two_sided(result) else None
         table = pd.concat(
