@@ -87,7 +87,6 @@ def expression(
     mask_var: Mask = None,
     recipe: RecipeLike = None,
     needs: Needs = "comparable",
-    allow_counts: bool = False,
     train: np.ndarray | None = None,
     run: Run | None = None,
 ) -> Expression:
@@ -109,7 +108,7 @@ def expression(
         scale = replace(scale, level_set=True)
     elif all(step["name"] != AS_IS for step in applied):
         given = steps
-        steps, remarks = treated(given, scale, "counts" if allow_counts else needs)
+        steps, remarks = treated(given, scale, needs)
         if adata.n_vars < MIN_GENES:
             remarks += _check_panel(given, steps, adata.n_vars)
         if run is not None:

@@ -9,7 +9,7 @@ from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.matrix import Matrix
 from ..._core.messages import listed, spelled, suggestion
-from .._predictor.matching import as_names
+from .._predictor.identifiers import as_names
 from .base import Step
 
 
