@@ -20,6 +20,7 @@ from .._store.run import Run, SeedLike
 from ..models._predictor.archive import why_not_archived
 from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
+from ._discover_again import discover_again
 from ._shared.associations import associations, followed
 from ._shared.clusters import cluster_column
 from ._shared.cohort import at_one_depth, leveled_values, stand_ins
@@ -31,6 +32,7 @@ from ._shared.discovered_classes import class_predictor, described, portrait
 def discover(
     adata: AnnData,
     *,
+    model: Predictor | None = None,
     n_genes: int = N_GENES,
     alpha: float = 0.05,
     min_size: int = MIN_SIZE,
@@ -54,6 +56,9 @@ def discover(
 
     Parameters
     ----------
+    model
+        The classes of another cohort, from :func:`exprclass.get.model`. The samples are then assigned to those, as by
+        :func:`predict` with the cohort as its own reference, and the test is whether the same classes exist here.
     n_genes
         Each split looks at so many of the genes that vary most among its samples.
     alpha
@@ -79,6 +84,9 @@ def discover(
     `node_group`, the `split_p_value` and the `detectable` distance. :func:`exprclass.get.markers` lists the markers,
     and :func:`exprclass.get.model` gives a predictor of the classes.
 
+    With `model`, an unsure sample gets no class, and `n_classes` counts those that hold. In place of the tree, the
+    result has the variables of :func:`predict`, a `class_p_value` by group, and `p_rotation`, which asks for no gap.
+
     References
     ----------
     Liu, Hayes, Nobel and Marron (2008). Statistical significance of clustering for high-dimension, low-sample size
@@ -94,12 +102,21 @@ def discover(
     >>> ec.tl.discover(adata, rng=0)
     >>> adata.obs["discover"].value_counts().tolist()
     [20, 20, 20]
+    >>> first, second = adata[::2].copy(), adata[1::2].copy()
+    >>> ec.tl.discover(first, rng=0)
+    >>> ec.tl.discover(second, model=ec.get.model(first, "discover"), rng=0)
+    >>> int(ec.get.result(second, "discover")["n_classes"])
+    3
     """
     run = Run("tl.discover", locals())
     test = split_test(check_count("n_rotations", n_rotations), alpha, min_size, n_jobs)
     n_genes = check_count("n_genes", n_genes)
+    if model is not None and (recipe is not None or mask_var is not None):
+        raise ValueError("A model brings its own recipe and genes. Leave recipe= and mask_var= out.")
     data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
     batches = {name: codes[data.rows] for name, codes in batch_columns(adata, batch).items()}
+    if model is not None:
+        return discover_again(run, data, model, test, alpha=alpha, layer=layer, patients=patients, batches=batches)
     x = data.preprocessed().x
     values = leveled_values(data, x)
     units = stand_ins(run, data, x, patients, np.isnan(values).all(axis=1))

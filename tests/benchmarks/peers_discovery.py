@@ -1,8 +1,10 @@
-"""Self-organizing maps, consensus clustering and random classes, beside their peers."""
+"""Discovery, self-organizing maps, consensus clustering and random classes, beside their peers."""
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 import exprclass as ec
+from exprclass._core.cluster.consensus import stability
 from exprclass._core.testing.permutations import Permutations
 
 from .harness import Race, Timed, comparison, golub_size, in_r
@@ -57,6 +59,12 @@ def consensus_in_r(x, method, most, n_resamples):
     return Timed(done.seconds, done.value.reshape(most - 1, len(x), len(x)))
 
 
+def least_ambiguous(matrices):
+    """Cut the matrix, of those for 2 clusters and up, with the lowest PAC: the usual choice, as the package makes none."""
+    found = [stability(matrix, count) for count, matrix in enumerate(matrices, 2)]
+    return min(found, key=lambda one: one.pac).labels
+
+
 def assert_within_resampling_error(ours, theirs, n_resamples):
     """Each entry is a binomial share of the 64% of draws that hold both samples, in two independent runs."""
     share = (ours + theirs) / 2
@@ -84,6 +92,18 @@ def consensus_kmeans(quick):
 @comparison("`tl.consensus`, hierarchical, 1,000 draws", "ConsensusClusterPlus", 2, 5)
 def consensus_hclust(quick):
     return consensus_race("hclust", 200 if quick else 1000)
+
+
+@comparison("`tl.discover`, test included, 190 x 1,363", "ConsensusClusterPlus, k-means, k 2 to 16, 100 draws", 3, 10)
+def discover(quick):
+    n_samples, n_classes, most, n_resamples = (48, 3, 4, 10) if quick else (190, 14, 16, 100)
+    adata = ec.datasets.simulate(n_samples, 1363, n_classes=n_classes, effect=3)
+
+    def agree(ours, theirs):
+        found = adjusted_rand_score(adata.obs["group"], ours.obs["discover"])
+        assert found >= adjusted_rand_score(adata.obs["group"], least_ambiguous(theirs)) - 0.05
+
+    return Race(tool("discover", adata, rng=0), lambda: consensus_in_r(adata.X, "kmeans", most, n_resamples), agree)
 
 
 @comparison(

@@ -50,6 +50,7 @@ def portrait(x: Matrix, labels: np.ndarray, names: np.ndarray, log_base: float) 
     """Score each gene for each class, and keep what a plot shows: the best markers, and two principal components."""
     values, known = x.dense(), labels >= 0
     present = np.unique(labels[known])
+    mapped = known if known.any() else ~known
     scores, changes = np.full((2, len(names), x.shape[1]), np.nan)
     if len(present) > 1:
         scorer = ClassScorer(x.take(known), len(present), S2N)
@@ -63,11 +64,11 @@ def portrait(x: Matrix, labels: np.ndarray, names: np.ndarray, log_base: float) 
         )
     else:
         shown = most_variable(values, _SHOWN_OF_ONE)
-    components = Components.of(values[known])
+    components = Components.of(values[mapped])
     variances = components.variances[:2]
-    places = np.zeros((known.sum(), 2))
+    places = np.zeros((mapped.sum(), 2))
     places[:, : len(variances)] = components.scores[:, :2] * np.sqrt(variances)
-    shares = np.append(variances / components.variances.sum(), [0, 0])[:2]
+    shares = np.append(variances / (components.variances.sum() or 1), [0, 0])[:2]
     genes = x.genes.to_numpy(dtype=object)
     return xr.Dataset(
         {
@@ -77,7 +78,7 @@ def portrait(x: Matrix, labels: np.ndarray, names: np.ndarray, log_base: float) 
             "size": ("group", np.bincount(labels[known], minlength=len(names))),
             "expression": (("sample", "shown"), values[:, shown].astype(np.float32)),
             "marks": ("shown", np.nan_to_num(scores[:, shown], nan=-np.inf).argmax(axis=0)),
-            "coordinates": (("sample", "component"), padded(places, known)),
+            "coordinates": (("sample", "component"), padded(places, mapped)),
             "variance_share": ("component", shares),
         },
         {
