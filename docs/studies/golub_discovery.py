@@ -13,7 +13,7 @@ Row = tuple[str, str, str, str]
 def rows() -> list[Row]:
     """Give what was measured, the published figure, the obtained one, and any departure from the paper."""
     adata = ec.datasets.golub()
-    return [*_two_clusters(adata), *_four_clusters(adata)]
+    return [*_two_clusters(adata), *_four_clusters(adata), _one_call()]
 
 
 def _discover(adata: AnnData, grid: tuple[int, int], known: str) -> tuple[pd.DataFrame, xr.Dataset]:
@@ -55,10 +55,9 @@ def _two_clusters(adata: AnnData) -> list[Row]:
 
 def _four_clusters(adata: AnnData) -> list[Row]:
     table, result = _discover(adata, (2, 2), "subtype")
-    nodes = [" with ".join(f"{n} {name}" for name, n in row.nlargest(3).items() if n) for _, row in table.iterrows()]
     classes = table.idxmax(axis=1).groupby(result["merged_into"].values).agg(" + ".join)
     return [
-        ("Four clusters", "AML; T-ALL; B-ALL; B-ALL", "; ".join(nodes), ""),
+        ("Four clusters", "AML; T-ALL; B-ALL; B-ALL", _contents(table), ""),
         (
             "Classes after merging",
             "the two B-ALL clusters merge",
@@ -66,3 +65,15 @@ def _four_clusters(adata: AnnData) -> list[Row]:
             "Merged by the rotation test; the paper judged by the strengths.",
         ),
     ]
+
+
+def _one_call() -> Row:
+    adata = ec.datasets.golub_initial()
+    ec.tl.discover(adata, rng=0)
+    classes = _contents(pd.crosstab(adata.obs["discover"], adata.obs["subtype"]))
+    return ("`tl.discover`, on the values as loaded", "AML; T-ALL; B-ALL", classes, "Not the paper's method.")
+
+
+def _contents(table: pd.DataFrame) -> str:
+    rows = (" with ".join(f"{n} {name}" for name, n in row.nlargest(3).items() if n) for _, row in table.iterrows())
+    return "; ".join(rows)
