@@ -113,7 +113,9 @@ def discover(
     n_genes = check_count("n_genes", n_genes)
     if model is not None and (recipe is not None or mask_var is not None):
         raise ValueError("A model brings its own recipe and genes. Leave recipe= and mask_var= out.")
-    data = expression(adata, run=run, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
+    # With a model, these values serve only the markers, so what is done to them is not worth a remark.
+    told = run if model is None else None
+    data = expression(adata, run=told, layer=layer, mask_obs=mask_obs, mask_var=mask_var, recipe=recipe, needs="logs")
     batches = {name: codes[data.rows] for name, codes in batch_columns(adata, batch).items()}
     if model is not None:
         return discover_again(run, data, model, test, alpha=alpha, layer=layer, patients=patients, batches=batches)

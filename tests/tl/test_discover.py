@@ -168,8 +168,8 @@ def test_missing_values_masks_threads_and_files_change_nothing(tmp_path):
 def test_the_classes_are_found_again_in_another_lab(cohorts, tmp_path):
     first, second = cohorts[0], cohorts[1].copy()
     second.X += np.random.default_rng(0).normal(0, 0.5, second.n_vars).astype(second.X.dtype)
-    ec.write(ec.get.model(first, "discover"), tmp_path / "classes.npz")
-    result = discovered(second, model=ec.read(tmp_path / "classes.npz"))
+    ec.write(ec.get.model(first, "discover"), tmp_path / "classes.h5ad")
+    result = discovered(second, model=ec.read(tmp_path / "classes.h5ad"))
     assert result["n_classes"] == 3
     assert (result["class_p_value"] <= 0.05).all()
     named = first.obs.groupby("group", observed=True)["discover"].first()

@@ -43,7 +43,8 @@ def class_predictor(
     model = Guarded(run, classes, validation, Design(), None, None).fit(
         min_strength=0.0, max_error=_MAX_ERROR, calibration=calibration
     )
-    return replace(model, notes=list(dict.fromkeys(run.notes))), padded(calibration.balanced(decision)[0], train)
+    notes = [f"where they were discovered, {note}" for note in run.notes]
+    return replace(model, notes=notes), padded(calibration.balanced(decision)[0], train)
 
 
 def portrait(x: Matrix, labels: np.ndarray, names: np.ndarray, log_base: float) -> xr.Dataset:
