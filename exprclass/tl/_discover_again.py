@@ -94,7 +94,8 @@ def _tests(
     if len(clusters) < 2:
         return Merged((tuple(clusters),), 1.0, scores, np.nan), 1.0
     merged, without_gap = (
-        ClassTests(decision, labels, replace(test, require_gap=gap), alpha, seed).merge(clusters) for gap in (True, False)
+        ClassTests(decision, labels, replace(test, require_gap=gap), alpha, seed).merge(clusters)
+        for gap in (True, False)
     )
     scores[: len(merged.scores), : len(merged.scores)] = merged.scores
     return merged._replace(scores=scores), without_gap.p_value

@@ -14,6 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import exprclass as ec
+from exprclass._core.kernel.coordinates import coordinates
 
 from .peers_discovery import consensus_in_r, least_ambiguous
 
@@ -36,7 +37,10 @@ def kmeans(adata):
 
 
 def consensus_cluster_plus(adata):
-    return least_ambiguous(consensus_in_r(np.asarray(adata.X, float), "kmeans", most_clusters(adata), 100).value)
+    # All the principal components keep the distances, and spare R most of its time.
+    return least_ambiguous(
+        consensus_in_r(coordinates(np.asarray(adata.X, float)), "kmeans", most_clusters(adata), 100).value
+    )
 
 
 METHODS = {method.__name__: method for method in (discover, consensus, kmeans, consensus_cluster_plus)}

@@ -60,7 +60,7 @@ def consensus_in_r(x, method, most, n_resamples):
 
 
 def least_ambiguous(matrices):
-    """Cut the matrix, of those for 2 clusters and up, with the lowest PAC: the usual choice, as the package makes none."""
+    """Cut the matrix, of those for 2 clusters and up, with the lowest PAC: the package makes no choice."""
     found = [stability(matrix, count) for count, matrix in enumerate(matrices, 2)]
     return min(found, key=lambda one: one.pac).labels
 
