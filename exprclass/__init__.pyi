@@ -10,3 +10,4 @@ from ._version import __version__ as __version__
 from .io import read as read
 from .io import write as write
 from .models import Recipe as Recipe
+from ._report.page import report as report

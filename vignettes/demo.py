@@ -17,6 +17,7 @@ def analyse() -> AnnData:
     # Any plot takes a class's colour from here: AML keeps that of the diagnosis.
     adata.uns["subtype_colors"] = ["#e69f00", "#56b4e9", "#332288"]
     options = {"recipe": "golub1999", "rng": 0}
+    ec.tl.qc(adata)
     ec.tl.s2n(adata, "diagnosis", n_perms=1000, **options)
     ec.tl.neighborhood(adata, "diagnosis", **options)
     ec.tl.vote(adata, "diagnosis", **options)
@@ -60,7 +61,7 @@ def overview(adata: AnnData) -> Figure:
     return figure
 
 
-def metrics(adata: AnnData) -> dict[str, Figure]:
+def figures(adata: AnnData) -> dict[str, Figure]:
     """Draw the paper's figures."""
     weakest = adata.obs["vote_strength"].idxmin()
     return {
@@ -84,10 +85,11 @@ def main() -> None:
     adata = analyse()
     print(f"\n{beside_the_paper(adata).to_string()}\n")
     print(f"These are {adata.n_vars:,} of the paper's probes; ec.datasets.golub() has all, and the independent set.")
-    for name, figure in metrics(adata).items():
+    for name, figure in figures(adata).items():
         figure.savefig(folder / f"{name}.png", dpi=150, bbox_inches="tight")
     ec.write(adata, folder / "leukemia.h5ad")
-    print(f"The figures and leukemia.h5ad are in {folder}.")
+    ec.report(adata, folder / "leukemia.html", title="Golub's leukemias", gene_symbols="description")
+    print(f"The figures, leukemia.h5ad and the report leukemia.html are in {folder}.")
 
 
 if __name__ == "__main__":
