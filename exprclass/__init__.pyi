@@ -6,8 +6,8 @@ from . import pl as pl
 from . import pp as pp
 from . import r as r
 from . import tl as tl
+from ._report.page import report as report
 from ._version import __version__ as __version__
 from .io import read as read
 from .io import write as write
 from .models import Recipe as Recipe
-from ._report.page import report as report

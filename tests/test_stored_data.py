@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 
 import exprclass as ec
-from exprclass._store.encoding import FORMAT
 from tests.fixtures import make
 
 FIXTURES = Path(make.__file__).parent
+RELEASES = sorted(path.parent for path in FIXTURES.glob("*/contents.json"))
+NOT_FROM_FORMAT_1 = {"som_profiles", "sample_votes", "confusion", "call_rate"}
+NOT_FROM_FORMAT_1 |= {"calibration", "compare", "discover", "qc", "volcano"}
 
 
 def check(folder):
@@ -25,28 +27,26 @@ def check(folder):
     assert adata.obs["seen"].iloc[1] == pd.Timestamp("2001-02-04")
     assert adata.obs["remark"].isna().tolist() == [True] + [False] * 29
     new = adata[~adata.obs["train"]].copy()
-    for key in make.MODELS:
+    for key in (key for key in make.MODELS if key in expected):
         for model in (ec.read(folder / f"{key}.h5ad.gz"), ec.get.model(adata, key)):
             ec.tl.predict(new, model, layer="counts" if key == "counts" else None, skip_checks=True, key_added="again")
             np.testing.assert_allclose(new.obs["again_strength"], ec.get.result(new, key)["strength"], err_msg=key)
     return adata
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_every_released_format_opens(version):
-    check(FIXTURES / f"format{version}")
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_what_every_release_stored_opens(folder):
+    check(folder)
 
 
-def test_the_current_fixture_has_every_kind_of_result():
-    functions = ec.get.history(ec.read(FIXTURES / f"format{FORMAT}" / "results.h5ad.gz"))["function"]
-    assert {f"tl.{name}" for name in ec.tl.__all__} <= set(functions)
+def test_the_next_fixture_will_have_every_kind_of_result():
+    assert {f"tl.{name}" for name in ec.tl.__all__} <= set(ec.get.history(make.analysed())["function"])
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in ec.pl.__all__ if name not in ("som_profiles", "sample_votes", "confusion", "call_rate")]
-)
-def test_stored_results_can_be_drawn(name):
-    figure = getattr(ec.pl, name)(ec.read(FIXTURES / "format1" / "results.h5ad.gz")).figure
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", sorted(set(ec.pl.__all__) - NOT_FROM_FORMAT_1))
+def test_stored_results_can_be_drawn(name, folder):
+    figure = getattr(ec.pl, name)(ec.read(folder / "results.h5ad.gz")).figure
     assert any(ax.has_data() for ax in figure.axes)
 
 

@@ -45,7 +45,7 @@ _SENTENCES = {
     "tl.compare": "The predictors {keys} were compared on the same samples by a paired test",
     "tl.sweep": "Accuracy for {subject} was cross-validated at several numbers of genes",
     "tl.rfe": "Genes were ranked for {subject} by recursive elimination with a linear support vector machine",
-    "tl.stability": "The stability of the gene list for {subject} was measured on {n_resamples:,} subsets of the samples",
+    "tl.stability": "The stability of the gene list for {subject} was measured on {n_resamples:,} draws of samples",
     "tl.discover": "Classes were sought by repeated splitting, each split tested against {n_rotations:,} rotations",
     "tl.som": "A self-organizing map was fitted",
     "tl.kmeans": "Clusters were found by k-means",
@@ -53,7 +53,7 @@ _SENTENCES = {
     "tl.consensus": "Consensus clusters were found from {n_resamples:,} subsets of the samples",
     "tl.validate_classes": "The clusters of {subject} were tested against rotations of the data",
     "tl.batch_effect": "The effect of {batch!r} was tested within classes",
-    "tl.survival": "Survival was described by Kaplan-Meier curves, and compared by the log-rank test and Cox regression",
+    "tl.survival": "Survival was described by Kaplan-Meier curves and compared by Cox regression",
     "tl.odds_ratio": "The odds of {outcome!r} were compared between the classes of {subject}",
     "tl.clinical_risk": "Clinical risk was rated by the rule {rule!r}",
     "tl.compare_risk": "Clinical and genomic risk were crossed into four groups",
@@ -70,10 +70,12 @@ class Methods(NamedTuple):
 
 def methods_of(adata: AnnData, results: Mapping[str, xr.Dataset]) -> Methods:
     """Describe the preprocessing and each result."""
-    history, references = get.history(adata), dict[str, int]()
+    history, references = get.history(adata), dict[str, tuple[int, str]]()
 
     def cite(*sources: object) -> str:
-        numbers = {references.setdefault(text, len(references) + 1) for item in sources for text in _references(item)}
+        # Two docstrings may abbreviate one paper's journal differently.
+        papers = {re.sub(r"\W", "", text)[:40]: text for item in sources for text in _references(item)}
+        numbers = {references.setdefault(paper, (len(references) + 1, text))[0] for paper, text in papers.items()}
         return f" [{', '.join(map(str, sorted(numbers)))}]" if numbers else ""
 
     steps = []
@@ -87,9 +89,13 @@ def methods_of(adata: AnnData, results: Mapping[str, xr.Dataset]) -> Methods:
     sentences = [f"The values went through {_joined(steps)}."] if steps else []
     for key, result in results.items():
         tool = getattr(tl, result.attrs["function"].removeprefix("tl."), None)
-        sentences.append(_prediction(adata, key, result, cite) if "role" in result else _other(result, cite(tool), cite))
+        sentences.append(
+            _prediction(adata, key, result, cite) if "role" in result else _other(result, cite(tool), cite)
+        )
     used = [", ".join(f"{name} {number}" for name, number in versions.items()) for versions in history["versions"]]
-    return Methods(" ".join(dict.fromkeys(sentences)), list(references), list(dict.fromkeys(used)))
+    return Methods(
+        " ".join(dict.fromkeys(sentences)), [text for _, text in references.values()], list(dict.fromkeys(used))
+    )
 
 
 def _other(result: xr.Dataset, citation: str, cite: Callable[..., str]) -> str:
@@ -119,7 +125,8 @@ def _prediction(adata: AnnData, key: str, result: xr.Dataset, cite: Callable[...
         method = " ".join(str(params.get("model")).split())
     before = f", after {_joined(steps)}" if steps else ""
     if facts["function"] == "tl.predict":
-        return f"A saved model ({method}{before}) was applied unchanged, once each sample had passed its checks."
+        adapted = "with offsets from a reference cohort" if params.get("reference") is not None else "to the samples"
+        return f"A saved model ({method}{before}) was applied {adapted}."
     genes = {None: "", 0: " without genes", "auto": " on a tuned number of genes"}
     size = params.get("n_genes")
     on_genes = f" on {size} genes" if isinstance(size, list) else genes.get(size, f" on {size} genes")

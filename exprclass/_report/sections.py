@@ -18,9 +18,9 @@ from .. import pl
 from .._store.calls import PREDICTING_TOOLS, role_metrics
 from .._store.results import stored_entry
 from ..models._validation.verdict import ALPHA
-from .tables import Table, tables_of
+from .tables import Table, scored_roles, tables_of
 
-_DPI = 150
+_DPI, _PIXELS_AN_INCH = 150, 85
 _FEWEST_FOR_A_FIGURE = 4
 _HEADLINE = re.compile(r"^(Cross-validated|Held out|Resubstitution|Hazard ratio)| is better\.$|^\S+ - \S+: ")
 _TITLES = {
@@ -129,7 +129,7 @@ def _figures(adata: AnnData, key: str, result: xr.Dataset, symbols: str | None) 
 
     heatmap = "The leading genes in each sample, from low (blue) to high (red).", of(pl.markers, gene_symbols=symbols)
     if function in (*PREDICTING_TOOLS, "tl.risk_score") and "survival" in result:
-        if function == "tl.risk_score" and result["call"].notnull().any():
+        if scored_roles(result):
             yield "Survival of the risk groups.", of(pl.survival)
             yield "Predicted against observed survival.", of(pl.calibration)
     elif function in PREDICTING_TOOLS:
@@ -140,7 +140,9 @@ def _figures(adata: AnnData, key: str, result: xr.Dataset, symbols: str | None) 
                 yield "Stated probabilities against the share that came true.", of(pl.calibration)
         if function == "tl.signature":
             yield "The signature's genes, and each sample's score.", of(pl.signature, gene_symbols=symbols)
-        elif function != "tl.predict" and "model" in stored_entry(adata, key) and result.attrs["params"]["n_genes"] != 0:
+        elif (
+            function != "tl.predict" and "model" in stored_entry(adata, key) and result.attrs["params"]["n_genes"] != 0
+        ):
             yield heatmap
     elif function in ("tl.markers", "tl.s2n"):
         if function == "tl.markers" and result.sizes["group"] <= 2:
@@ -184,5 +186,5 @@ def _image(caption: str, draw: Draw) -> Image:
     finally:
         for number in set(plt.get_fignums()) - before:
             plt.close(number)
-    width, height = (round(96 * inches) for inches in figure.get_size_inches())
+    width, height = (round(_PIXELS_AN_INCH * inches) for inches in figure.get_size_inches())
     return Image(caption, f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}", width, height)

@@ -77,6 +77,12 @@ def tables_of(adata: AnnData, key: str, result: xr.Dataset, symbols: str | None)
             yield Table.of(f"{heading}s, with 95% limits", pd.DataFrame(columns))
 
 
+def scored_roles(result: xr.Dataset) -> set[str]:
+    """Name the roles of a predictor's result that have samples with a known outcome."""
+    known = next((result[name].notnull().values for name in ("truth", "time") if name in result.data_vars), False)
+    return set(result["role"].values[known & result["winner"].notnull().values]) - {"excluded", "training"}
+
+
 def samples_table(adata: AnnData, results: Mapping[str, xr.Dataset], further: Sequence[str]) -> Table:
     """List each sample with its outcomes, and with what each result says of it."""
     params = [result.attrs["params"] for result in results.values()]
@@ -110,7 +116,7 @@ def _prediction_tables(adata: AnnData, key: str, result: xr.Dataset) -> Iterator
         if "probability" not in result:
             calls["Score" if is_risk else "Strength"] = result["score" if is_risk else "strength"].values
         yield Table.of("Calls", calls)
-    elif role_metrics(result) or (result.attrs["function"] == "tl.risk_score" and result["call"].notnull().any()):
+    elif scored_roles(result) and ("survival" in result or role_metrics(result)):
         metrics = get.performance(adata, key)
         shown = {heading: _with_limits(metrics, name) for name, heading in _METRICS.items() if name in metrics}
         caption = "Performance. Accuracy counts every sample's likeliest class, called or not; limits are 95%."
