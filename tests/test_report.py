@@ -79,7 +79,8 @@ def test_in_a_browser_names_stay_text_and_the_table_sorts_and_searches(adata, pa
         page,
         """(() => {
             const table = document.getElementById("sample-table"), search = document.getElementById("search");
-            const shown = () => [...table.tBodies[0].rows].filter(row => row.offsetHeight).map(r => r.cells[0].innerText);
+            const rows = table.tBodies[0].rows;
+            const shown = () => [...rows].filter(row => row.offsetHeight).map(row => row.cells[0].innerText);
             const heading = [...table.querySelectorAll("th button")].find(button => button.innerText == "change");
             heading.click(); heading.click();
             const falling = shown();
@@ -130,7 +131,8 @@ def test_a_failed_verdict_and_a_caveat_stand_out(tmp_path):
     assert "Caveat. Genes chosen outside the folds" in findings
 
 
-def test_every_kind_of_result_has_its_section_and_figures(tmp_path):
+def test_every_kind_of_result_has_its_section_and_figures(tmp_path, monkeypatch):
+    monkeypatch.setattr(plt.Figure, "savefig", lambda *_, **__: None)
     adata = make.analysed()
     keys = ec.get.history(adata).dropna(subset="key").drop_duplicates("function")["key"].tolist()
     ec.report(adata, tmp_path / "all.html", keys=keys)

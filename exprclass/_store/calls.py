@@ -1,4 +1,4 @@
-"""The result that every predicting tool writes, and its figures by role."""
+"""The result that every predicting tool writes, and its metrics by role."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -98,11 +98,14 @@ def role_metrics(result: xr.Dataset) -> dict[str, dict[str, float]]:
     for name in ROLE_TITLES:
         if name != "training" and (known := (role == name) & (truth >= 0)).any():
             called, measured = call[known] >= 0, strength[known & ~np.isnan(strength)]
+            # A sample that a check kept from the classifier is not called, and neither right nor wrong.
+            decided = known & (winner >= 0) if (winner[known] >= 0).any() else known
+            found = metrics(truth[decided], winner[decided], call[decided]) | {"call_rate": called.mean()}
             scored[name] = {
                 "n": int(known.sum()),
                 "n_called": int(called.sum()),
                 "n_wrong": int((called & (call[known] != truth[known])).sum()),
-                **{figure: float(value) for figure, value in metrics(truth[known], winner[known], call[known]).items()},
+                **{metric: float(value) for metric, value in found.items()},
                 "majority_baseline": majority_share(truth[known]),
                 "median_strength": float(np.median(measured)) if len(measured) else np.nan,
             }

@@ -13,7 +13,6 @@ from ._risk.cox import RidgeCox as RidgeCox
 from ._som import SelfOrganizingMap as SelfOrganizingMap
 from ._steps.base import Step as Step
 from ._steps.basic import Clip as Clip
-from ._steps.basic import DepthNormalizer as DepthNormalizer
 from ._steps.basic import GeneSubset as GeneSubset
 from ._steps.basic import Log as Log
 from ._steps.basic import LowCountFilter as LowCountFilter
@@ -21,6 +20,7 @@ from ._steps.basic import Standardize as Standardize
 from ._steps.basic import VariationFilter as VariationFilter
 from ._steps.batches import BatchCenter as BatchCenter
 from ._steps.combat import ComBat as ComBat
+from ._steps.depth import DepthNormalizer as DepthNormalizer
 from ._steps.depth import RestoreCounts as RestoreCounts
 from ._steps.depth import SizeFactorNormalizer as SizeFactorNormalizer
 from ._steps.normalizers import ChipRescaler as ChipRescaler

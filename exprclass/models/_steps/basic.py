@@ -15,7 +15,6 @@ from ..._core.messages import counted, listed
 from ..._core.options import check_choice, check_count, check_range
 from ..._core.stages import CellError
 from .base import GeneFilter, Step
-from .depth import DepthNormalizer  # noqa: F401
 
 _FLATTENED = 0.95
 _SWITCHED_ON = 5

@@ -69,7 +69,13 @@ class Validation:
             train, test = next(
                 f for f in zip(*folds, strict=True) if not self.outcome.trainable(labels[None], f[0][None])[0]
             )
-            raise ValueError(self.outcome.why_not_trainable(labels, train, listed(self.x.samples[test], 3)))
+            cause = self.outcome.why_not_trainable(labels, train, listed(self.x.samples[test], 3))
+            if self.splitter.inferred and self.splitter.units is not None:
+                cause += (
+                    " Samples that seem to come from one patient were kept together. With cv_groups=None they are not, "
+                    "and the test then only shows whether these patients differ."
+                )
+            raise ValueError(cause)
         return folds
 
     def prepared(self, labels: np.ndarray) -> Prepared:
@@ -212,7 +218,7 @@ class Validation:
         if self.recipe.stacks and not self.recipe_sees_labels:
             shared = self._prepare(labels[0], folds.train)
             # Folds that stay together add up to the whole, which saves summing that for each few of them.
-            room = STACK_VALUES // shared.values.shape[1]
+            room = STACK_VALUES // max(1, shared.values.shape[1])
             rows_a_fit = 0 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.outcome.groups)
             by_fold = spans(n_folds, room // max(1, rows_a_fit))
             by_labelling = spans(len(labels), min(_LABELLINGS, room // max(1, rows_a_fit * n_folds)))
