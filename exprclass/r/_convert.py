@@ -11,7 +11,7 @@ from .._eset.containers import anndata_to_container, container_to_anndata
 from .._eset.rvalue import RValue
 from .._store.docs import documented
 from .._store.inputs import check_adata
-from ..io._r_objects import objects_to_anndata
+from ..io._rdata.objects import objects_to_anndata
 from ._session import session
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._core.logging import logger
-from .._core.messages import listed
-from ._orientation import heads_names, is_annotation
-from ._r_tables import Table, only_number
+from ..._core.logging import logger
+from ..._core.messages import listed
+from .._orientation import heads_names, is_annotation
+from .tables import Table, only_number
 
 _CHANCE_MATCHES = 0.1
 

@@ -14,10 +14,10 @@ from itertools import takewhile
 import numpy as np
 from anndata import AnnData
 
-from .._core.logging import logger
-from .._core.messages import listed, suggestion
-from ._oddities import odd_genes, odd_samples
-from ._orientation import describes_genes, describes_samples, is_gene, is_sample, squeezed, statistic
+from ..._core.logging import logger
+from ..._core.messages import listed, suggestion
+from .._orientation import describes_genes, describes_samples, is_gene, is_sample, squeezed, statistic
+from .oddities import odd_genes, odd_samples
 
 SUMMARY = re.compile(
     r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|_(ambiguous\w*|empty|lowaqual|notaligned)"

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from anndata import AnnData
 
-from .._core.logging import logger
-from .._core.messages import listed
-from .._eset.containers import container_to_anndata, is_container
-from .._eset.frames import as_frame
-from .._eset.rvalue import RValue
-from ._r_tables import Table
-from ._r_values import table_to_anndata
-from ._strays import Claims
+from ..._core.logging import logger
+from ..._core.messages import listed
+from ..._eset.containers import container_to_anndata, is_container
+from ..._eset.frames import as_frame
+from ..._eset.rvalue import RValue
+from .._strays import Claims
+from .tables import Table
+from .values import table_to_anndata
 
 _MAX_LEVELS = 3
 

@@ -7,17 +7,17 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from .._core.logging import logger
-from .._core.messages import listed
-from .._eset.assays import assay_from_r, matrix_names
-from .._eset.frames import row_count, row_names
-from .._eset.rvalue import RValue
-from .._eset.vectors import vector_from_r
-from ._annotations import assemble
-from ._orientation import find_samples, squeezed
-from ._r_beside import as_text, fits, is_named, joined, names_column
-from ._r_tables import Table, are_numbers, subject_of
-from ._strays import Claims, set_aside
+from ..._core.logging import logger
+from ..._core.messages import listed
+from ..._eset.assays import assay_from_r, matrix_names
+from ..._eset.frames import row_count, row_names
+from ..._eset.rvalue import RValue
+from ..._eset.vectors import vector_from_r
+from .._annotations import assemble
+from .._orientation import find_samples, squeezed
+from .._strays import Claims, set_aside
+from .beside import as_text, fits, is_named, joined, names_column
+from .tables import Table, are_numbers, subject_of
 
 
 def table_to_anndata(table: Table, beside: Sequence[Table], samples: str | None, claims: Claims) -> AnnData:

@@ -12,14 +12,14 @@ import pandas as pd
 from anndata import AnnData
 from isal import igzip, isal_zlib
 
-from .._core.logging import logger
-from .._eset.containers import anndata_to_container, is_container, usual_class
-from .._eset.rvalue import NotCarriedError, RValue
-from .._eset.serialize import serialize
-from .._eset.unserialize import unserialize, unserialize_workspace
-from ._r_objects import flattened, objects_to_anndata
-from ._r_tables import Table
-from ._strays import Claims
+from ..._core.logging import logger
+from ..._eset.containers import anndata_to_container, is_container, usual_class
+from ..._eset.rvalue import NotCarriedError, RValue
+from ..._eset.serialize import serialize
+from ..._eset.unserialize import unserialize, unserialize_workspace
+from .._strays import Claims
+from .objects import flattened, objects_to_anndata
+from .tables import Table
 
 # R's extensions do not tell how a file is compressed.
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
