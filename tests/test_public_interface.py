@@ -11,24 +11,26 @@ import pytest
 import exprclass as ec
 from tests.benchmarks.calls import CALLS
 
-
-def _exists(module, name):
-    try:
-        return getattr(getattr(ec, module), name)
-    except (ImportError, AttributeError):
-        return False
-
-
 PUBLIC = {
     f"{module}.{name}": getattr(getattr(ec, module), name)
     for module in ("pp", "tl", "get", "pl", "io", "datasets", "models", "r")
     for name in getattr(ec, module).__all__
     if name not in ("converter", "load_ipython_extension")  # these two start R
-    and _exists(module, name)
+}
+PUBLIC["report"] = ec.report
+METHODS = {
+    f"{name}.{method}": getattr(item, method)
+    for name, item in PUBLIC.items()
+    if inspect.isclass(item)
+    for method in vars(item)
+    if not method.startswith("_")
+    and ">>>" in (inspect.getdoc(getattr(item, method)) or "")
+    and callable(getattr(item, method))
 }
 FUNCTIONS = {name: item for name, item in PUBLIC.items() if inspect.isfunction(item)}
 TOOLS = [name for name in FUNCTIONS if name.startswith(("tl.", "pp."))]
 
+BASE_CLASSES = ["models.Classifier", "models.LinearForm", "models.Step"]
 DEFAULTS = {"layer": None, "mask_obs": None, "mask_var": None, "n_jobs": None, "copy": False, "train": None, "ax": None}
 OTHER_NAMES = {
     "rng": {"seed", "random_state"},
@@ -70,9 +72,9 @@ def test_every_parameter_is_described(name):
     assert set(inspect.signature(FUNCTIONS[name]).parameters) <= described
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", PUBLIC | METHODS)
 def test_the_example_runs(name, request, tmp_path, monkeypatch):
-    text = inspect.getdoc(PUBLIC[name])
+    text = inspect.cleandoc((PUBLIC | METHODS)[name].__doc__)
     if name.startswith("r."):
         request.getfixturevalue("live_r")
     if re.search(r"datasets\.(?!simulate|golub_initial)\w+\(", text):
@@ -80,7 +82,7 @@ def test_the_example_runs(name, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(text.replace("# doctest: +SKIP", ""), {"ec": ec}, name, None, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS).run(example)
-    assert outcome.attempted or name not in FUNCTIONS
+    assert outcome.attempted
     assert not outcome.failed
 
 
@@ -91,4 +93,4 @@ def test_importing_loads_nothing_heavy():
 
 def test_every_public_call_has_a_benchmark():
     timed = " ".join(call if isinstance(call, str) else call[1] for call in CALLS)
-    assert [name for name in PUBLIC if not re.search(rf"\b{name}\b", timed)] == []
+    assert [name for name in PUBLIC if not re.search(rf"\b{name}\b", timed)] == BASE_CLASSES

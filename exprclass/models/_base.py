@@ -79,15 +79,8 @@ def stored_name(kind: type) -> str:
 def exported() -> list[type[Estimator]]:
     """Give the estimators that `exprclass.models` exports."""
     models = import_module(__package__)
-    items = (_landed(models, name) for name in models.__all__)
+    items = (getattr(models, name) for name in models.__all__)
     return [item for item in items if isinstance(item, type) and issubclass(item, Estimator)]
-
-
-def _landed(models: Any, name: str) -> Any:
-    try:
-        return getattr(models, name)
-    except (ImportError, AttributeError):
-        return None
 
 
 def numbered_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -75,7 +75,7 @@ def stability(
     n_genes
         The size of the list: the genes with the largest absolute scores.
     n_resamples
-        The number of draws. Blocks and random lists are tested on the first 100.
+        The number of draws. Blocks and random lists are tested on the first 100, and on up to 400 samples in each.
     train_size
         The samples in a draw, as a number or a share. By default 80%, or all for the bootstrap. The classes keep
         their proportions.

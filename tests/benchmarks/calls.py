@@ -28,6 +28,11 @@ SIZES = {
 PAIR = "groups=['A', 'B']"
 VOTE = "tl.vote(adata, 'group', n_perms=0)"
 MODEL = f"{VOTE}; model = get.model(adata, 'vote')"
+RIDGE = "tl.classify(adata, 'group', n_perms=0)"
+QUICK_RIDGE = "tl.classify(adata, 'group', cv=3, n_perms=0)"
+TWO_MODELS = f"{QUICK_RIDGE}; tl.vote(adata, 'group', cv=3, n_perms=0)"
+COMPARE = "tl.compare(adata, ['classify', 'vote'])"
+RISK_SCORE = "tl.risk_score(adata, n_perms=0)"
 CLASSES = "tl.validate_classes(adata, 'group')"
 RISK = "tl.clinical_risk(adata, 'nih', unit='mm')"
 WRITTEN = ("h5ad", "rds", "gct", "csv", "tsv.gz")
@@ -41,6 +46,8 @@ CALLS = [
     (COUNTS, "pp.filter_low_counts(adata)"),
     (COUNTS, "pp.normalize_depth(adata)"),
     ("adata.X = 2**adata.X", "pp.log(adata)"),
+    (COUNTS, "pp.normalize_size_factors(adata)"),
+    (VOTE, "pp.rename(adata, obs_names=list('s' + adata.obs_names))"),
     "pp.standardize(adata)",
     "pp.combat(adata, 'batch')",
     "pp.center_batches(adata, 'batch')",
@@ -52,6 +59,17 @@ CALLS = [
     "tl.s2n(adata, 'group')",
     "tl.s2n(adata, 'group', n_perms=1000)",
     "tl.neighborhood(adata, 'group')",
+    "tl.markers(adata, 'group', covariates=['batch', 'diameter_mm'])",
+    "tl.markers(adata, time='time', event='event')",
+    "tl.qc(adata)",
+    (COUNTS, "tl.qc(adata, key_added='counts')"),
+    RIDGE,
+    "tl.classify(adata, 'group')",
+    (COUNTS, "tl.classify(adata, 'group', key_added='counts')"),
+    "tl.classify(adata, 'group', 'centroids', n_perms=0)",
+    (TWO_MODELS, COMPARE),
+    RISK_SCORE,
+    "tl.discover(adata)",
     VOTE,
     "tl.vote(adata, 'group')",
     "tl.vote(adata, 'group', 'auto')",
@@ -78,6 +96,8 @@ CALLS = [
         "tl.compare_risk(adata, 'risk_nih', 'genomic')",
     ),
     *((VOTE, f"get.{name}(adata, 'vote')") for name in ("result", "model", "markers", "performance", "confusion")),
+    (VOTE, "get.formula(adata, 'vote')"),
+    (f"{TWO_MODELS}; {COMPARE}; tl.qc(adata)", "report(adata, 'a.html')"),
     (VOTE, "get.history(adata)"),
     "get.to_xarray(adata)",
     ("dataset = get.to_xarray(adata)", "io.from_xarray(dataset)"),
@@ -95,9 +115,16 @@ CALLS = [
     *((f"{tool}_files = files.counts(adata, '{tool}')", f"io.read({tool}_files)") for tool in ("htseq", "star")),
     "r.to_eset(adata)",
     ("eset = r.to_eset(adata)", "r.from_eset(eset)"),
+    ("eset = r.to_eset(adata)", "r.to_anndata(eset)"),
     "r.to_summarized_experiment(adata)",
     ("se = r.to_summarized_experiment(adata)", "r.from_summarized_experiment(se)"),
     *(f"models.{name}().fit(x, y).predict(x)" for name in ("WeightedVoting", "KNN", "LinearSVM")),
+    *(f"models.{name}().fit(x, y).predict(x)" for name in ("Ridge", "NearestCentroids")),
+    "models.RidgeCox().fit(x, adata.obs[['time', 'event']]).predict(x)",
+    "models.check_model(models.Ridge())",
+    *(f"models.{name}().fit_transform(2**x)" for name in ("SizeFactorNormalizer", "RankNormalizer")),
+    *(f"models.{name}().fit_transform(x)" for name in ("CtValues", "ReferenceGeneNormalizer", "RestoreCounts")),
+    ("table = adata.to_df()", "models.GeneSubset(list(table)[:50]).fit_transform(table)"),
     "models.CorrelationTemplate().fit(x, y == 'A').predict(x)",
     "models.SelfOrganizingMap().fit(x).predict(x)",
     "models.S2NSelector().fit_transform(x, y)",
@@ -111,6 +138,11 @@ CALLS = [
     "models.Recipe.named('golub1999').fit_transform(2**x)",
     (f"{MODEL}; table = adata.to_df()", "models.Predictor.predict(model, table)"),
     *((VOTE, f"pl.{name}(adata, 'vote')") for name in ("vote", "markers", "confusion", "call_rate")),
+    *((QUICK_RIDGE, f"pl.{name}(adata)") for name in ("roc", "calibration")),
+    (f"{TWO_MODELS}; {COMPARE}", "pl.compare(adata)"),
+    (f"tl.markers(adata, 'group', {PAIR})", "pl.volcano(adata)"),
+    ("tl.qc(adata)", "pl.qc(adata)"),
+    ("tl.discover(adata, n_rotations=100)", "pl.discover(adata)"),
     (VOTE, "pl.sample_votes(adata, sample=adata.obs_names[0])"),
     ("tl.neighborhood(adata, 'group', n_perms=20)", "pl.neighborhood(adata)"),
     ("tl.sweep(adata, 'group', cv=2)", "pl.sweep(adata)"),

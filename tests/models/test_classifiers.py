@@ -195,3 +195,14 @@ def test_the_selector_keeps_the_genes_of_every_class(data):
 def test_a_bad_parameter_is_named(data, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*data[:2])
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_knn_among_many_samples_equals_scikit_learn_also_for_copies_of_them(weights):
+    adata = ec.datasets.simulate(1500, 12, n_markers=2, effect=0.5)
+    x, y = adata.X.astype(float), adata.obs["group"].to_numpy(str)
+    train = np.arange(1500) % 5 > 0
+    theirs = make_pipeline(StandardScaler(), KNeighborsClassifier(weights=weights, algorithm="kd_tree"))
+    expected = 2 * theirs.fit(x[train], y[train]).predict_proba(x[:300])[:, 1] - 1
+    ours = ec.models.KNN(None, weights=weights).fit(x[train], y[train])
+    np.testing.assert_allclose(ours.decision_function(x[:300]), expected, atol=1e-9)

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
+from ..._core.kernel.neighbors import neighbor_margins, squared_distances
 from ..._core.kernel.scores import describe_contrasts
 from ..._core.kernel.sums import Kernel
 from ..._core.kernel.training_sets import TrainingSets, class_decisions, fold_contrasts
@@ -16,12 +16,9 @@ from ..._core.options import check_choice, check_count
 from ..._core.parallel import map_rows
 from .._recipe import Prepared
 from .base import Decisions
-from .sample_space import Fold, SampleSpaceClassifier, at_mean, require_table
+from .sample_space import Fold, SampleSpaceClassifier, require_table
 
 _LEAST_ROWS = 256
-_SAME_DISTANCE = 1e-9
-# Below what a call notices: it only decides between classes with equal votes.
-_TIE_BREAK = 4e-13
 
 
 class KNN(SampleSpaceClassifier):
@@ -133,28 +130,11 @@ class KNN(SampleSpaceClassifier):
 
     def _compare(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         require_table(len(test), len(train))
-        present, test = ~np.isnan(test), at_mean(test)
-        whole, squares = present.all(axis=1), np.empty((len(test), len(train)))
-        squares[whole] = cdist(test[whole], train, "sqeuclidean")
-        for row in np.flatnonzero(~whole):
-            squares[row] = cdist(test[row, None], train, "sqeuclidean", w=present[row] * 1.0)
-        return squares
+        return squared_distances(test, train)
 
     def _margins(self, tables: Iterable[np.ndarray], signs: np.ndarray) -> np.ndarray:
-        squares = np.array(list(tables))
-        distances, signs = np.sqrt(squares if signs.all() else squares[..., signs != 0]), signs[signs != 0]
-        k = min(self.k, len(signs))
-        last = np.partition(distances, k - 1)[..., k - 1 : k]
-        nearer = distances < last * (1 - _SAME_DISTANCE)
-        tied = ~nearer & (distances <= last * (1 + _SAME_DISTANCE))
-        votes = nearer + tied * ((k - nearer.sum(axis=-1, keepdims=True)) / tied.sum(axis=-1, keepdims=True))
-        if self.weights == "distance":
-            # In shares of the nearest distance, so that an identical sample takes the whole vote.
-            nearest = distances.min(axis=-1, keepdims=True)
-            votes *= np.divide(nearest, distances, out=np.ones_like(distances), where=distances > 0)
-        first, second = (distances.compress(signs == side, axis=-1).min(axis=-1) for side in (1, -1))
-        closer = (second - first) / np.maximum(second + first, np.finfo(float).tiny)
-        return (votes * signs).sum(axis=-1) / votes.sum(axis=-1) * (1 - _TIE_BREAK) + _TIE_BREAK * closer
+        by_distance = self.weights == "distance"
+        return np.array([neighbor_margins(table, signs, self.k, by_distance=by_distance) for table in tables])
 
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         n_problems, table = len(self._problems(n_groups)), n_samples * (1e-8 * n_folds + 1e-9 * n_samples)

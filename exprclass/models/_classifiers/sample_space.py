@@ -150,12 +150,15 @@ class SampleSpaceClassifier(BinaryClassifier):
         self, fold: Fold, train: np.ndarray, genes: np.ndarray, counts: Sequence[int | None]
     ) -> Iterator[np.ndarray]:
         """Yield the table on the first so many genes, for rising counts."""
-        rows, table, start = np.concatenate([train, fold.test]), np.zeros(()), None
+        rows, start = np.concatenate([train, fold.test]), None
+        table: np.ndarray | None = None
         for count in counts:
             added, start = genes[start:count], count
             for span in spans(len(added), CHUNK_VALUES // len(fold.values)):
                 block = fold.scaled(rows, added[span])
-                table = table + self._compare(at_mean(block[: len(train)]), block[len(train) :])
+                part = self._compare(at_mean(block[: len(train)]), block[len(train) :])
+                table = part if table is None else np.add(part, table, out=part)
+            assert table is not None
             yield table
 
 

@@ -42,7 +42,7 @@ class Fits:
     def __init__(self, job: "Resampling", values: _Values, weights: np.ndarray) -> None:
         self.weights, self._job, self._values = weights, job, values
         members = job.labels == np.arange(2)[:, None]
-        # A large subset is quicker had as its class without the samples left out.
+        # For a large subset, subtract the left-out samples from the class total.
         subtracts = weights.max() == 1 and weights[:, job.labels >= 0].mean() > 0.5
         sides = ((1 - weights if subtracts else weights)[:, None] * members).reshape(-1, weights.shape[1])
         rows = np.concatenate([np.zeros_like(sides[:1]), members, sides])

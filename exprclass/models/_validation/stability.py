@@ -16,6 +16,8 @@ Variables = dict[str, tuple[tuple[str, ...], np.ndarray | float]]
 
 COMPARED_DRAWS = 100
 """Gene lists and training sizes are compared on at most so many draws."""
+_COMPARED_SAMPLES = 400
+"""And gene lists on at most so many of the samples that each draw leaves out."""
 _KEPT_RANKS = 2**27
 _LISTS_AT_ONCE = 25
 _MAIN, _SIZES, _RANDOM = range(3)
@@ -94,7 +96,7 @@ class Stability:
             "overlap": ((), mean_overlap(top)),
             "overlap_by_chance": ((), self.n_genes**2 / len(whole.genes)),
             "weight": (("draw", "sample"), weights),
-            "accuracy": (("draw",), self._accuracy(call[:, None], weights)[:, 0]),
+            "accuracy": (("draw",), self._accuracy(call[:, None], self._left_out(weights))[:, 0]),
             "majority_baseline": ((), majority_share(self.job.labels[self.pool.members])),
             "n_calls": (("sample",), votes.sum(axis=1)),
             "call_share": (("sample", "group"), share),
@@ -165,13 +167,16 @@ class Stability:
         return np.hstack([self._test(fits, own), *(self._test(fits, part) for part in others)])
 
     def _test(self, fits: Fits, lists: np.ndarray) -> np.ndarray:
-        return self._accuracy(fits.calls(lists, self._left_out(fits.weights)), fits.weights)
+        tested = self._left_out(fits.weights)
+        step = -(-tested.sum(axis=1, keepdims=True) // _COMPARED_SAMPLES)
+        tested &= tested.cumsum(axis=1) % np.maximum(step, 1) == 0
+        return self._accuracy(fits.calls(lists, tested), tested)
 
     def _left_out(self, weights: np.ndarray) -> np.ndarray:
         return (weights == 0) & self.pool.members
 
-    def _accuracy(self, calls: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Score calls (draw, list, sample) on the pool's samples that each draw left out. No call is a miss."""
-        left_out = self._left_out(weights)[:, None]
+    def _accuracy(self, calls: np.ndarray, tested: np.ndarray) -> np.ndarray:
+        """Score calls (draw, list, sample) on each draw's masked samples. No call is a miss."""
+        left_out = tested[:, None]
         with np.errstate(invalid="ignore"):
             return ((calls == self.job.labels) & left_out).sum(axis=2) / left_out.sum(axis=2)
