@@ -12,7 +12,7 @@ import numpy as np
 from ..parallel import spans
 from .ridge_cox import Product, RiskSets, fit_ridge_cox
 
-_WINSOR_SDS = 2.0
+WINSOR_SDS = 2.0
 _WIDEST_SD = 2.0
 """In median SDs. Variable genes count for more up to here, and beyond it alike."""
 _RISK_VARIANCE, _MANY_GENES = 1.5, 1000
@@ -47,8 +47,8 @@ class RiskModels(NamedTuple):
 def winsorized(values: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
     """Centre genes and pull outliers in. A missing value is at the mean."""
     centred = np.subtract(values, mean, order="C")
-    np.minimum(centred, _WINSOR_SDS * sd, out=centred)
-    np.maximum(centred, -_WINSOR_SDS * sd, out=centred)
+    np.minimum(centred, WINSOR_SDS * sd, out=centred)
+    np.maximum(centred, -WINSOR_SDS * sd, out=centred)
     centred[np.isnan(centred)] = 0
     return centred
 
@@ -108,7 +108,7 @@ class _Genes:
         variance = _RISK_VARIANCE / penalty * min(1, np.sqrt(n_used / _MANY_GENES))
         spread *= np.sqrt(variance / n_used / np.mean(spread[self.sd > 0] ** 2))
         self.scale = np.divide(spread, self.sd, out=np.zeros(n_all), where=self.sd > 0)
-        limit = (_WINSOR_SDS * self.sd).astype(np.float32)
+        limit = (WINSOR_SDS * self.sd).astype(np.float32)
         np.minimum(self.z, limit, out=self.z)
         np.maximum(self.z, -limit, out=self.z)
         self.z *= self.scale.astype(np.float32)

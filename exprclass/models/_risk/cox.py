@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..._core.clinical.ridge_cox import RiskSets
-from ..._core.clinical.risk_scores import RiskModels, cutoffs_at, fit_risk_models, winsorized
+from ..._core.clinical.risk_scores import WINSOR_SDS, RiskModels, cutoffs_at, fit_risk_models, winsorized
 from ..._core.clinical.survival import concordance
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
@@ -18,6 +18,7 @@ from ..._core.options import check_count, check_range
 from ..._core.parallel import map_blocks
 from .._classifiers.base import Decisions, Queries, StackedClassifier
 from .._classifiers.contract import GENE_COUNTS
+from .._classifiers.linear_form import LinearForm
 from .._recipe import Prepared
 from .outcome import read_follow_up
 
@@ -116,6 +117,19 @@ class RidgeCox(StackedClassifier):
         scores = self.predict_score(X)
         known, followed = ~np.isnan(scores), read_follow_up(y, len(scores), self.follow_up)
         return float(concordance(followed["time"][known], followed["event"][known], scores[known])[0])
+
+    def linear_form(self) -> LinearForm:
+        """Give the score's weights, the limits on each gene, and the cutoffs between the risk groups."""
+        return LinearForm(
+            self.markers_,
+            self.weights_[None],
+            self.mean_,
+            np.array([-self.covariate_weights_ @ self.covariate_mean_]),
+            scales=self.sd_,
+            covariate_weights=self.covariate_weights_[None] if len(self.covariate_weights_) else None,
+            limits=WINSOR_SDS * self.sd_,
+            cutoffs=self.cutoffs_,
+        )
 
     def list_markers(self, genes: pd.Index, groups: np.ndarray) -> pd.DataFrame:
         """List the genes by the `weight` of one SD, with the risk group that a high value speaks for.
