@@ -11,7 +11,7 @@ _GENE_TITLE = re.compile(
 _SAMPLE_TITLE = re.compile(r"(sample|patient|subject|specimen|donor|case|array|library)s?(id|name)?")
 _OTHER_TITLE = re.compile(r"|id|ids|name|names|index|x|rownames|accession|identifier|unnamed0|uid|uniqid")
 _ANNOTATION = re.compile(
-    r"chr|chrom|chromosome|seqnames?|start|end|stop|strand|width|(gene|effective|transcript)?length|gccontent"
+    r"chr|chrom|chromosome|seqnames?|start|end|stop|strand|width|(gene|effective|transcript)?length|gccontent|gid"
     r"|(entrez|ncbi)(gene)?(id)?|(gene|probe|probeset|sample|patient)(id|name)|(gene)?symbol|description"
     r"|age|sex|gender|batch|class|label|group|condition|status|outcome|response|grade|stage|time|event"
 )
@@ -32,7 +32,7 @@ _STATISTIC = re.compile(
 _OF_GENES = re.compile(
     r"(gene|tx|transcript|cds|exons?|exonic|probe|chr|chrom|chromosome|genomic|eff|effective)?"
     r"(start|end|stop|position|pos|coordinates?|len|length|size)(position|pos|site)?(bp|kb)?|tss|chromosome[a-z]*"
-    r"|[a-z]*gc(content|percent|pct)|(entrez|ncbi|hgnc|locuslink|arrayaddress|unigene|taxon)[a-z]*|gweight|gorder|gid"
+    r"|[a-z]*gc(content|percent|pct)|(entrez|ncbi|hgnc|locuslink|arrayaddress|unigene|taxon)[a-z]*|gweight|gorder"
 )
 _GENE = re.compile(
     r"ENS[A-Z]*[GT]\d{6,}.*|.+_(at|st)|ILMN_\d+|A_\d\d_P\d+|[NX][MR]_\d+.*|AT\dG\d{5}|FBgn\d+|WBGene\d+|cg\d{8}"

@@ -134,3 +134,19 @@ def test_a_zarr_folder_past_the_limits_is_refused(zarr_folder, place, descriptio
     (zarr_folder / place / ".zarray").write_text(json.dumps(description))
     with pytest.raises(error, match=message):
         ec.read(zarr_folder)
+
+
+def test_files_that_would_not_fit_in_memory_together_are_refused_before_they_are_read(file, monkeypatch):
+    def at_most_100_kb(n_bytes, what, way_out):
+        if n_bytes > 100_000:
+            raise MemoryError(f"{what}: {way_out}")
+
+    for module in ("_counts.join", "_geo.soft"):
+        monkeypatch.setattr(f"exprclass.io.{module}.require_memory", at_most_100_kb)
+    rows = "".join(f"t{number}\t9\t1\t1\n" for number in range(1000))
+    first, empty = file("a.sf", "Name\tEffectiveLength\tTPM\tNumReads\n" + rows), file("b.sf", "")
+    with pytest.raises(MemoryError, match=r"Reading 3 files: .*genes="):
+        ec.read({"a": first, "b": empty, "c": empty})
+    sample = "^SAMPLE = GSM{0}\n!sample_table_begin\nID_REF\tVALUE\nprobe{0}\t1\n!sample_table_end\n"
+    with pytest.raises(MemoryError, match="Joining 200 samples"):
+        ec.read(file("a.soft", "".join(map(sample.format, range(200)))))

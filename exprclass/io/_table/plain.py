@@ -14,7 +14,16 @@ from ..._core.messages import listed
 from .._annotations import assemble, check_names, frame
 from .._files import sample_names
 from .._gct import read_calls
-from .._orientation import find_samples, heads_names, heads_samples, is_annotation, is_sample, numbers_rows, squeezed
+from .._orientation import (
+    describes_samples,
+    find_samples,
+    heads_names,
+    heads_samples,
+    is_annotation,
+    is_sample,
+    numbers_rows,
+    squeezed,
+)
 from .._strays import Claims, set_aside
 from .._text.cells import write_rows
 from .._text.numbers import read_numbers
@@ -40,7 +49,7 @@ def read_table(rows: Rows, samples: str | None, claims: Claims) -> AnnData:
         claims = replace(claims, annotations=[*claims.annotations, *_extra_attributes(rows, header)])
     roles = sort_columns(parts, claims)
     cells = _cells(body, roles.described)
-    corner, down, named_by = _row_names(header, cells)
+    corner, down, named_by = _row_names(header, cells) if roles.named else _row_numbers(body)
     claims.check(rows.source, {*header, *down, *(title for title, _ in parts.notes)})
     if not samples and (counted_features or roles.calls or parts.kinds):
         samples = "columns"
@@ -134,11 +143,18 @@ def _row_names(header: list[str], cells: dict[int, list[str]]) -> tuple[str, lis
     chosen = next((column for column in (*filled, *cells) if any(cells[column])), next(iter(cells)))
     names = list(cells[chosen])
     gaps = [row for row, name in enumerate(names) if name in _NO_NAME]
+    # In a CDT file, the row of weights has its title among the tree's leaves.
+    others = [*fitting, *(column for column in cells if squeezed(header[column]) == "gid")]
     for row in gaps:
-        names[row] = next((cells[other][row] for other in fitting if cells[other][row] not in _NO_NAME), names[row])
-    if renamed := [names[row] for row in gaps if names[row] not in _NO_NAME]:
+        names[row] = next((cells[other][row] for other in others if cells[other][row] not in _NO_NAME), names[row])
+    if renamed := [names[row] for row in gaps if names[row] not in _NO_NAME and not describes_samples(names[row])]:
         logger.warning("read: rows with no %r are named from another column: %s.", header[chosen], listed(renamed))
     return header[chosen], names, chosen
+
+
+def _row_numbers(body: Rows) -> tuple[str, list[str], int]:
+    logger.warning("read: no column of %s names its rows, so they are numbered.", body.source)
+    return "", [str(row + 1) for row in range(len(body))], -1
 
 
 def _are_classes(names: Sequence[str], claims: Claims) -> bool:

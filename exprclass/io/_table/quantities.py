@@ -19,6 +19,7 @@ _QUANTITIES = {
     "cpm": r"cpm|rpm|reads_per_million\w*",
     "scaled_estimate": r"scaled.estimate",
     "intensity": r"(log(2|10)?.?)?intensity\)?",
+    "coverage": r"coverage|median.length.normalized",
     "detection_p": r"detection(.?p.?val(ue)?s?|.?p|.?score)?",
     "p_value": r"p.?val(ue)?s?",
     "bead_stderr": r"bead.?std?(err|ev)",
@@ -29,7 +30,6 @@ _QUANTITIES = {
     "max_signal": r"max.?signal",
     "fpkm_low": r"(fpkm.)?conf.lo",
     "fpkm_high": r"(fpkm.)?conf.hi",
-    "coverage": r"coverage|median.length.normalized",
 }
 _ORDER = list(_QUANTITIES)
 _AUXILIARY = _ORDER.index("detection_p")
@@ -52,7 +52,7 @@ def quantity(title: str) -> str | None:
 def by_quantity(header: Sequence[str], kinds: Sequence[str] | None, columns: list[int]) -> dict[str, Columns]:
     """Sort columns by what they measure, with the best quantity for ``X`` first. Empty if there is just one.
 
-    A title that names no sample belongs to the sample before it. In the file of a single sample, that is "".
+    A p-value or the like that names no sample belongs to the one before it. The sample of a file that names none is "".
     """
     found: dict[str, Columns] = defaultdict(dict)
     sample = ""
@@ -62,6 +62,7 @@ def by_quantity(header: Sequence[str], kinds: Sequence[str] | None, columns: lis
             sample, kind = title, quantity(kinds[column]) or re.sub(r"\W+", "_", kinds[column].lower()).strip("_")
         elif (alone := _ALONE.fullmatch(title)) and not (alone["number"] and _rank(_named(alone)) < _AUXILIARY):
             kind = _named(alone)
+            sample = sample if _rank(kind) >= _AUXILIARY else ""
         elif named := _AFTER.fullmatch(title) or _BEFORE.fullmatch(title):
             sample, kind = named["sample"], _named(named)
         elif describes_genes(title):

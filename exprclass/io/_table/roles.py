@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from ..._core.messages import counted, listed
 from .._files import stem
-from .._orientation import heads_names, is_annotation
+from .._orientation import heads_names, is_annotation, is_gene, is_sample
 from .._strays import Claims, named_strays, report_moved
 from .header import Parts, glance, is_text
 from .quantities import by_quantity
@@ -21,6 +21,8 @@ class Roles:
     text: list[int]
     """The described columns that hold words under no usual title."""
     calls: list[int]
+    named: bool
+    """Whether any column names the rows."""
     layers: dict[str, list[int]] = field(default_factory=dict)
 
 
@@ -33,8 +35,12 @@ def sort_columns(parts: Parts, claims: Claims) -> Roles:
     used = [column for column, cells in enumerate(seen) if header[column] or any(cells)]
     titled = [column for column in used if header[column] and heads_names(header[column]) and is_text(seen[column])]
     names_later = titled and not heads_names(header[used[0]]) and not is_text(seen[used[0]])
+    first = header[used[0]]
+    named = bool(titled) or is_text(seen[used[0]]) or not (is_gene(first) or is_sample(first))
     # A column that looks blank is read with the annotations, so that nothing in it goes unseen.
-    declared = {titled[0] if names_later else used[0]} | (set(range(len(header))) - set(used))
+    declared = set(range(len(header))) - set(used)
+    if named:
+        declared.add(titled[0] if names_later else used[0])
     declared |= {
         column
         for column in used
@@ -60,7 +66,7 @@ def sort_columns(parts: Parts, claims: Claims) -> Roles:
         for kind, column in first.items():
             header[column] = kind
         declared, text = declared | set(first.values()), [column for column in text if column < measured[0]]
-    return Roles(sorted({*declared, *text}), measured, [header[column] for column in measured], text, calls)
+    return Roles(sorted({*declared, *text}), measured, [header[column] for column in measured], text, calls, named)
 
 
 def with_layers(roles: Roles, parts: Parts, claims: Claims) -> Roles:
