@@ -13,6 +13,7 @@ from .size_factors import median_ratios
 Measure = Callable[[np.ndarray], np.ndarray]
 """Gives a number for each row of a block."""
 
+_MOSTLY = 0.5
 _GENES_A_BIN, _MOST_BINS = 30, 50
 
 
@@ -43,34 +44,41 @@ def detection_measure(block: np.ndarray) -> Measure | None:
 
 def leveled(x: Matrix, measure: Measure, scale: Scale) -> Matrix:
     """Take out of each gene what follows the measure. The values stay on their scale, and are read as before."""
-    if not scale.is_linear:
-        return _regressed(x, measure, np.asarray, np.asarray, centered=scale.kind == "centered")
     lowest = x.reduce(lambda block, _: np.fmin.reduce(block, axis=None), np.fmin)
+    if not scale.is_linear:
+        return _regressed(x, measure, lowest, np.asarray, np.asarray, centered=scale.kind == "centered")
     if lowest == 0:
         # Reads are in proportion to the depth, and a zero stays one.
         return x.map(lambda block: block / np.exp(measure(block))[:, None])
     if lowest > 0:
-        return _regressed(x, measure, np.log, np.exp)
+        return _regressed(x, measure, lowest, np.log, np.exp)
     # Among negative intensities, this is a log for the bright ones and leaves the noise as it is.
     noise = scale.floor or 1
-    return _regressed(x, measure, lambda block: np.arcsinh(block / noise), lambda block: np.sinh(block) * noise)
+    return _regressed(x, measure, lowest, lambda block: np.arcsinh(block / noise), lambda block: np.sinh(block) * noise)
 
 
-def _regressed(x: Matrix, measure: Measure, forth: Measure, back: Measure, *, centered: bool = False) -> Matrix:
+def _regressed(
+    x: Matrix, measure: Measure, lowest: float, forth: Measure, back: Measure, *, centered: bool = False
+) -> Matrix:
     def sums(block: np.ndarray, _: slice) -> np.ndarray:
         values, powers = forth(block), measure(block) ** np.arange(3)[:, None]
-        present = values == values
+        present, floored = values == values, (block == lowest).sum(axis=0)
         values = np.where(present, values, 0)
-        return np.vstack([powers @ present, powers[:2] @ values, np.einsum("ij,ij->j", values, values)])
+        return np.vstack([powers @ present, powers[:2] @ values, np.einsum("ij,ij->j", values, values), floored])
 
-    n, levels, level_squares, total, products, squares = x.reduce(sums, operator.add)
+    n, levels, level_squares, total, products, squares, at_floor = x.reduce(sums, operator.add)
     with np.errstate(invalid="ignore", divide="ignore"):
         means, spread = total / n, level_squares - levels**2 / n
         slopes = (products - levels * means) / spread
         errors = (squares - total * means - slopes**2 * spread) / (n - 2) / spread
     slopes, errors = np.nan_to_num([slopes, errors.clip(min=0)], posinf=0, neginf=0)
     # A gene's own slope would also take away its difference between classes that differ in level.
-    slopes = _shrunken_slopes(slopes, errors) if centered else _shared_slopes(slopes, means)
+    if centered:
+        slopes = _shrunken_slopes(slopes, errors)
+    else:
+        shared = _shared_slopes(slopes, means)
+        # How far a gene that is mostly at the floor can follow the level is its own matter.
+        slopes = np.where(at_floor > _MOSTLY * n, slopes.clip(0, max(shared.max(), 0)), shared)
 
     @np.errstate(invalid="ignore")
     def remove(block: np.ndarray) -> np.ndarray:
