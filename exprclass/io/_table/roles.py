@@ -35,8 +35,8 @@ def sort_columns(parts: Parts, claims: Claims) -> Roles:
     used = [column for column, cells in enumerate(seen) if header[column] or any(cells)]
     titled = [column for column in used if header[column] and heads_names(header[column]) and is_text(seen[column])]
     names_later = titled and not heads_names(header[used[0]]) and not is_text(seen[used[0]])
-    first = header[used[0]]
-    named = bool(titled) or is_text(seen[used[0]]) or not (is_gene(first) or is_sample(first))
+    corner = header[used[0]]
+    named = bool(titled) or is_text(seen[used[0]]) or not (is_gene(corner) or is_sample(corner))
     # A column that looks blank is read with the annotations, so that nothing in it goes unseen.
     declared = set(range(len(header))) - set(used)
     if named:
