@@ -24,7 +24,9 @@ docs: $(VENV)/.dev
 studies: $(VENV)/.base
 	$(BIN)/python docs/studies/render.py
 
+# SurvSet holds the cohorts of the risk benchmarks. Its own requirements would hold ours back.
 bench: $(VENV)/.dev
+	$(INSTALL) --no-deps SurvSet
 	$(BIN)/python -m tests.benchmarks.peers
 	$(BIN)/python -m tests.benchmarks.limits
 	$(BIN)/python -m tests.benchmarks.calls

@@ -113,6 +113,11 @@ CALLS = [
     ("files.series_matrix(adata, 'series_matrix.txt.gz')", "io.read('series_matrix.txt.gz')"),
     ("files.workbook(adata, 'a.xlsx')", "io.read('a.xlsx')"),
     *((f"{tool}_files = files.counts(adata, '{tool}')", f"io.read({tool}_files)") for tool in ("htseq", "star")),
+    *(
+        (f"{tool}_files = files.quantifications(adata, '{tool}')", f"io.read({tool}_files)")
+        for tool in ("salmon", "kallisto", "rsem")
+    ),
+    ("files.soft(adata, 'family.soft.gz')", "io.read('family.soft.gz')"),
     "r.to_eset(adata)",
     ("eset = r.to_eset(adata)", "r.from_eset(eset)"),
     ("eset = r.to_eset(adata)", "r.to_anndata(eset)"),
