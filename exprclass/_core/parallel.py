@@ -1,11 +1,12 @@
 """Run blocks of work on threads or on a dask cluster, in order, with a progress bar."""
 
+import pickle
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -43,16 +44,16 @@ def map_blocks(
     """Yield ``function(block)`` for each block, in order, with few results in memory at once.
 
     With ``n_jobs=None`` the blocks go to the active ``dask.distributed`` client if there is one (unless they are
-    `local`), and otherwise to a thread for each core. BLAS gets one thread a block, so that the two never compete.
-    A call from inside one of several blocks runs serially.
+    `local`, or read an open file), and otherwise to a thread for each core. BLAS gets one thread a block, so that the
+    two never compete. A call from inside one of several blocks runs serially.
     """
     workers = _n_threads(n_jobs)
     if getattr(_inside, "block", False):
         yield from map(function, blocks)
         return
     client = _active_client() if n_jobs is None and len(blocks) > 1 and not local else None
-    if client is not None:
-        results = _on_cluster(client, function, blocks)
+    if client is not None and (packed := _packed(function)) is not None:
+        results = _on_cluster(client, packed, blocks)
     elif workers > 1 and len(blocks) > 1:
         results = _on_threads(function, blocks, workers)
     elif len(blocks) == 1 and n_jobs != 1:
@@ -74,9 +75,31 @@ def map_rows(function: Callable[[np.ndarray], Result], values: np.ndarray, heigh
     return list(map_blocks(function, [values[span] for span in spans(len(values), height)], local=True))
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
+class _BlasLimit:
+    """BLAS has one setting for the whole process: the first to enter lowers it, and the last to leave puts it back."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_inside, self.limit = threading.RLock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.n_inside:
+                self.limit.enter_context(_blas().limit(limits=1))
+            self.n_inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.n_inside -= 1
+            if not self.n_inside:
+                self.limit.close()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
     """Keep BLAS from starting threads, which go on spinning after a product and slow down ours."""
-    return _blas().limit(limits=1)
+    return _BLAS_LIMIT
 
 
 @cache
@@ -131,9 +154,19 @@ def _active_client() -> Any:
         return None
 
 
-def _on_cluster(client: Any, function: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+def _packed(function: Callable[..., Any]) -> bytes | None:
+    """Serialise a function with its data, unless that cannot leave this process, as an open file cannot."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(function)
+    except (TypeError, pickle.PicklingError):
+        return None
+
+
+def _on_cluster(client: Any, packed: bytes, blocks: Sequence[Block]) -> Iterator[Any]:
     # A task, unlike scattered data, is run again when the worker that held its result dies.
-    shared = client.submit(lambda: function, pure=False)
+    shared = client.submit(pickle.loads, packed, pure=False)
     ahead = 2 * max(1, sum(client.nthreads().values()))
     yield from _in_order(lambda block: client.submit(_run_remotely, shared, block, pure=False), blocks, ahead)
 

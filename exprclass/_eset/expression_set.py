@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.messages import listed
-from .._store.results import portable_uns
+from .._store.portable import uns_for_r
 from .columns import Record
 from .experiment import R_TYPES, Experiment, assemble, own_entry, take_apart
 from .frames import as_names, check_rows, frame_from_r, frame_to_r, row_names, without_empty, writable
@@ -95,7 +95,7 @@ def eset_to_anndata(eset: RValue, assay: str | None = None) -> AnnData:
 def anndata_to_eset(adata: AnnData) -> RValue:
     """Convert an AnnData. The numeric assays share its memory."""
     _check_unique(adata)
-    uns = portable_uns(adata)
+    uns = uns_for_r(adata)
     entry = own_entry(uns, KEY, ("annotation", "experimentData", "varMetadata", R_TYPES))
     r_types = load_json(entry.get(R_TYPES, "{}"))
     miame = _MIAME | _miame_slots(entry.get("experimentData", {}))

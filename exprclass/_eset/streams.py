@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
-import psutil
 
+from .._core.memory import free_memory
 from .rvalue import NA_INTEGER, R_NA
 from .texts import ASCII_BIT, cut_names, decode
 
@@ -25,7 +25,7 @@ class Source(ABC):
 
     def __init__(self, stream: IO[bytes], encoding: str) -> None:
         self.stream, self.encoding = stream, encoding
-        self.room = psutil.virtual_memory().available
+        self.room = free_memory()
 
     @abstractmethod
     def integer(self) -> int:

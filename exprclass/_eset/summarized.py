@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from .._store.results import portable_uns
+from .._store.portable import uns_for_r
 from .assay_names import name_of_x, state_of_x
 from .columns import Record
 from .experiment import NOTE, R_TYPES, Experiment, assemble, own_entry, positions, split_notes, take_apart
@@ -76,7 +76,7 @@ def remember(adata: AnnData, main: str, r_types: Record, kept: Mapping[str, RVal
 
 def anndata_to_summarized(adata: AnnData) -> RValue:
     """Convert. Sparse matrices stay sparse, and dense numeric ones share the AnnData's memory."""
-    uns = portable_uns(adata)
+    uns = uns_for_r(adata)
     entry = own_entry(uns, KEY, ("X", R_TYPES, *_KEPT))
     r_types = load_json(entry.get(R_TYPES, "{}"))
     kept = {name: value_to_r(entry[name], f"uns[{KEY!r}][{name!r}]")[0] for name in _KEPT if name in entry}

@@ -1,7 +1,7 @@
 """The stored form of a Dataset: nested dicts of arrays and text, which h5ad and R lists both hold."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,35 @@ import xarray as xr
 
 FORMAT = 1
 FORMAT_KEY = "exprclass_format"
+SAMPLE_DIMS = ("sample", "other_sample")
+GENE_DIMS = ("gene",)
+_NESTED_FIELDS = {"coords", "data", "model", "checksums", "arguments", "params"}
 
 
 def is_encoded(entry: object) -> bool:
-    """Tell whether exprclass wrote this entry of ``uns``."""
-    return isinstance(entry, Mapping) and FORMAT_KEY in entry
+    """Tell whether exprclass wrote this entry of ``uns``, and it is whole."""
+    if not isinstance(entry, Mapping) or FORMAT_KEY not in entry:
+        return False
+    if int(entry[FORMAT_KEY]) > FORMAT:
+        return True
+    if "attrs" not in entry or "dims" not in entry:
+        return False
+    arrays = {**entry.get("coords", {}), **entry.get("data", {})}
+    return (
+        arrays.keys() >= json.loads(entry["dims"]).keys()
+        and all(array.keys() >= {"codes", "levels"} for array in arrays.values() if isinstance(array, dict))
+        and ("model" not in entry or is_encoded(entry["model"]))
+    )
+
+
+def is_remnant(entry: object) -> bool:
+    """Tell what ``anndata.concat`` leaves of an entry: with `uns_merge`, it keeps or drops each field by itself."""
+    if not isinstance(entry, Mapping) or is_encoded(entry):
+        return False
+    # Of entries that are in every object, "only" leaves empty dictionaries and the parts that one alone had.
+    return FORMAT_KEY in entry or (
+        entry.keys() <= _NESTED_FIELDS and all(isinstance(part, Mapping) for part in entry.values())
+    )
 
 
 def check_format(entry: Mapping[str, Any]) -> None:
@@ -28,13 +52,20 @@ def check_format(entry: Mapping[str, Any]) -> None:
 
 def encode(dataset: xr.Dataset) -> dict[str, Any]:
     """Turn a Dataset, whose attributes are JSON types, into its stored form."""
-    variables = dataset.variables
+    arrays = {name: (variable.dims, variable.values) for name, variable in dataset.variables.items()}
+    return encode_arrays(arrays, dataset.attrs, dataset.coords)
+
+
+def encode_arrays(
+    arrays: Mapping[Any, tuple[Sequence[Hashable], np.ndarray]], attrs: Mapping[Any, Any], coords: Container[Any] = ()
+) -> dict[str, Any]:
+    """Do the same for arrays with their dimensions, of which `coords` names the coordinates, without a Dataset."""
     return {
         FORMAT_KEY: FORMAT,
-        "attrs": json.dumps(dataset.attrs),
-        "dims": json.dumps({str(name): variable.dims for name, variable in variables.items()}),
-        "coords": {str(name): _encode_values(variables[name].values) for name in dataset.coords},
-        "data": {str(name): _encode_values(variables[name].values) for name in dataset.data_vars},
+        "attrs": json.dumps(attrs),
+        "dims": json.dumps({str(name): dims for name, (dims, _) in arrays.items()}),
+        "coords": {str(name): _encode_values(values) for name, (_, values) in arrays.items() if name in coords},
+        "data": {str(name): _encode_values(values) for name, (_, values) in arrays.items() if name not in coords},
     }
 
 

@@ -1,24 +1,30 @@
 """The record of every call, and what it says of the scale of each layer."""
 
 import json
+import sys
 from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 from anndata import AnnData
 
 from .._core.normalize.scale import LARGEST_LOG
-from .encoding import check_format, encode, is_encoded
+from .._version import __version__
+from .encoding import check_format, encode_arrays, is_encoded, is_remnant
 
 HISTORY_KEY = "exprclass"
+_LONGEST_TABLE = 100
 
 
 def calls(adata: AnnData) -> list[dict[str, Any]]:
     """Give the records, oldest first: function, key, params, seed, versions and time.
 
     The record of a ``pp`` call also has `steps` (each a name and a description); `peak`, the largest value that it
-    left; and `log1p`, what it left in scanpy's ``uns["log1p"]``.
+    left; and `log1p`, what it left in scanpy's ``uns["log1p"]``. That of ``read`` has `files`.
     """
     return [json.loads(line) for line in _lines(adata)]
 
@@ -29,10 +35,75 @@ def preprocessing_calls(adata: AnnData) -> list[dict[str, Any]]:
     return [call for call in records if call["function"].startswith("pp.")]
 
 
+def new_record(function: str, params: dict[str, Any], **more: Any) -> dict[str, Any]:
+    """Describe a call that is being made now."""
+    return {
+        "function": function,
+        "key": None,
+        "params": params,
+        "seed": params.get("rng"),
+        "versions": _versions(),
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        **more,
+    }
+
+
 def with_call(adata: AnnData, record: dict[str, Any]) -> dict[str, Any]:
-    """Give the history's entry for ``uns``, with one more record."""
-    lines = np.array([*_lines(adata), json.dumps(record)], dtype=object)
-    return encode(xr.Dataset({"record": xr.Variable("call", lines, fastpath=True)}))
+    """Give the history's entry for ``uns``, with one more record.
+
+    Every tool parses some of the records, so a long table among the parameters is kept beside them, in `arguments`.
+    """
+    entry, lines = history_entry(adata), _lines(adata)
+    lines += [entry["opened"]] if "opened" in entry else []
+    tables = {name: value for name, value in record["params"].items() if _is_long_table(value)}
+    arguments = dict(entry.get("arguments", {}))
+    for name, table in tables.items():
+        arguments[f"{len(lines)} {name}"] = encode_arrays({}, table)
+    lines.append(json.dumps(record | {"params": record["params"] | dict.fromkeys(tables, "<dict>")}))
+    return with_lines({"samples": seen_samples(adata), **({"arguments": arguments} if arguments else {})}, lines)
+
+
+def with_lines(entry: Mapping[str, Any], lines: list[str]) -> dict[str, Any]:
+    """Give a history with these records."""
+    return {**entry, **encode_arrays({"record": (("call",), np.array(lines, dtype=object))}, {})}
+
+
+def with_reading(adata: AnnData, record: dict[str, Any]) -> dict[str, Any]:
+    """Give the history of an object that has just been read.
+
+    An archive comes back with the history that it had. That it was opened is recorded along with the next call.
+    """
+    if not (entry := history_entry(adata)):
+        return with_call(adata, record)
+    return {**entry, "samples": seen_samples(adata), "opened": json.dumps(record)}
+
+
+def history_entry(adata: AnnData) -> Mapping[str, Any]:
+    """Give the history in its stored form, or an empty mapping."""
+    entry = adata.uns.get(HISTORY_KEY)
+    if entry is None or is_remnant(entry):
+        return {}
+    if not is_encoded(entry):
+        raise ValueError(f"uns[{HISTORY_KEY!r}] is where exprclass keeps its history. Rename what you have there.")
+    check_format(entry)
+    return entry
+
+
+def seen_samples(adata: AnnData) -> np.ndarray:
+    """Name every sample that the object has, or had at any call."""
+    names = adata.obs_names.to_numpy(dtype=object, copy=True)
+    earlier = np.atleast_1d(np.asarray(history_entry(adata).get("samples", names), dtype=object))
+    return names if np.array_equal(earlier, names) else pd.unique(np.concatenate([earlier, names]))
+
+
+def _is_long_table(value: object) -> bool:
+    return isinstance(value, dict) and len(value) > _LONGEST_TABLE
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = ("anndata", "numpy", "scipy", "scikit-learn", "numba")
+    return {"exprclass": __version__, "python": sys.version.split()[0], **{name: version(name) for name in libraries}}
 
 
 def applied_steps(adata: AnnData, layer: str | None, values: np.ndarray) -> list[dict[str, Any]]:
@@ -73,10 +144,5 @@ def log1p_entry(adata: AnnData) -> dict[str, float | None] | None:
 
 
 def _lines(adata: AnnData) -> list[str]:
-    entry = adata.uns.get(HISTORY_KEY)
-    if entry is None:
-        return []
-    if not is_encoded(entry):
-        raise ValueError(f"uns[{HISTORY_KEY!r}] is where exprclass keeps its history. Rename what you have there.")
-    check_format(entry)
-    return list(entry["data"]["record"])
+    entry = history_entry(adata)
+    return list(entry["data"]["record"]) if entry else []

@@ -2,11 +2,7 @@
 
 import json
 import secrets
-import sys
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -16,16 +12,17 @@ from anndata import AnnData
 
 from .._core.logging import logger
 from .._core.options import check_count
-from .._version import __version__
 from ..models._base import describe
-from .encoding import attributes, encode, is_encoded
-from .history import HISTORY_KEY, with_call
+from .checksums import checksums
+from .encoding import GENE_DIMS, SAMPLE_DIMS, attributes, encode, is_encoded, is_remnant
+from .history import HISTORY_KEY, new_record, with_call
 from .inputs import check_adata, check_unique
-from .results import GENE_DIMS, SAMPLE_DIMS
+from .repeating import with_applied_model
 
 SeedLike = int | np.random.Generator | np.random.SeedSequence | None
 
 _UNRECORDED = ("adata", "copy", "n_jobs")
+_MASKS = ("mask_obs", "mask_var", "train", "reference")
 _PADDING = {"f": np.nan, "i": -1, "u": 0, "b": False, "O": np.nan, "U": ""}
 
 
@@ -38,7 +35,8 @@ class Run:
         self.copy = bool(arguments.get("copy"))
         self.key: str = arguments.get("key_added") or function.rpartition(".")[2]
         self.seed = _as_seed(arguments["rng"]) if "rng" in arguments else 0
-        self.params = describe({name: value for name, value in arguments.items() if name not in _UNRECORDED})
+        recorded = {name: value for name, value in arguments.items() if name not in _UNRECORDED}
+        self.params = describe({name: self._in_order(name, value) for name, value in recorded.items()})
         if "rng" in arguments:
             self.params["rng"] = self.seed
         self.remarks: list[str] = []
@@ -68,7 +66,7 @@ class Run:
             "obs": self._columns(obs or {}, dataset, "sample", self.adata.obs_names),
             "var": self._columns(var or {}, dataset, "gene", self.adata.var_names),
         }
-        earlier = self._earlier_columns()
+        earlier = self._earlier_columns() or self._orphaned_columns(columns)
         for axis, new in columns.items():
             for name in new:
                 if name in getattr(self.adata, axis) and name not in earlier.get(axis, ()):
@@ -90,6 +88,7 @@ class Run:
         entry["columns"] = json.dumps({axis: list(new) for axis, new in columns.items()})
         if model is not None:
             entry["model"] = encode(model)
+        entry["checksums"] = checksums(self.adata, self.params, columns, by_gene="gene" in padded.dims)
         target = self.commit({self.key: entry}, summary, key=self.key)
         for axis, new in columns.items():
             frame = getattr(target, axis)
@@ -102,16 +101,9 @@ class Run:
 
     def commit(self, entries: Mapping[str, Any], summary: str, **record: Any) -> AnnData:
         """Add the call to the history, and give the object to write the rest into: a copy if one was asked for."""
-        record = {
-            "function": self.function,
-            "key": None,
-            "params": self.params,
-            "seed": self.params.get("rng"),
-            "versions": _versions(),
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            **record,
-        }
-        history = with_call(self.adata, record)
+        history = with_call(self.adata, new_record(self.function, self.params, **record))
+        for key, entry in entries.items():
+            history = with_applied_model(history, self.adata, key, entry.get("model"))
         if self.adata.isbacked and (self.copy or self.adata.is_view):
             raise ValueError(
                 "An object backed by a file cannot be copied, and a view of one cannot be written to. "
@@ -135,7 +127,7 @@ class Run:
         if not isinstance(self.key, str) or "/" in self.key or self.key in (HISTORY_KEY, ".", "_index"):
             raise ValueError(f"key_added={self.key!r} cannot be stored: use text without '/', other than 'exprclass'.")
         entry = self.adata.uns.get(self.key)
-        if entry is None:
+        if entry is None or is_remnant(entry):
             return {}
         if not is_encoded(entry):
             raise ValueError(f"uns[{self.key!r}] exists, and exprclass did not write it. Choose another key_added=.")
@@ -145,6 +137,20 @@ class Run:
                 f"{attributes(entry)['function']}. Choose another."
             )
         return json.loads(entry["columns"])
+
+    def _orphaned_columns(self, columns: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
+        """Recognise the columns of a result that ``anndata.concat`` has dropped: all are there, and no lone one."""
+        found = {axis: [name for name in new if name in getattr(self.adata, axis)] for axis, new in columns.items()}
+        whole = any(len(found[axis]) == len(new) > 1 for axis, new in columns.items())
+        ours = whole or is_remnant(self.adata.uns.get(self.key)) or f"{self.key}_role" in found["obs"]
+        return found if ours and self.params.get("groupby") != self.key else {}
+
+    def _in_order(self, name: str, value: Any) -> Any:
+        """A mask that is a Series is matched by name, and recorded by position."""
+        if not isinstance(value, pd.Series) or name not in _MASKS or isinstance(value.index, pd.RangeIndex):
+            return value
+        names = self.adata.var_names if name == "mask_var" else self.adata.obs_names
+        return value.reindex(names) if value.index.is_unique else value
 
     def _columns(self, columns: Mapping[str, Any], dataset: xr.Dataset, dim: str, names: pd.Index) -> dict[str, Any]:
         if not columns:
@@ -174,9 +180,3 @@ def _as_seed(rng: SeedLike) -> int:
     if isinstance(rng, np.random.Generator | np.random.SeedSequence):
         return int(np.random.default_rng(rng).integers(2**31))
     return check_count("rng", rng, 0)
-
-
-@cache
-def _versions() -> dict[str, str]:
-    libraries = ("anndata", "numpy", "scipy", "scikit-learn", "numba")
-    return {"exprclass": __version__, "python": sys.version.split()[0], **{name: version(name) for name in libraries}}

@@ -4,6 +4,8 @@ The R readers are imported on use, so that the embedded data load without them.
 """
 
 import os
+import time
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,12 @@ import pooch
 from anndata import AnnData
 
 from ._sources import SOURCES
+
+_TIMEOUT = 30
+"""Seconds without an answer."""
+_PAUSES = (0.5, 2)
+"""Seconds before each further try."""
+_TRY_LATER = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def fetch(*names: str) -> list[Path]:
@@ -22,11 +30,15 @@ def fetch(*names: str) -> list[Path]:
     wanted = [name for name in names if not _is_sound(cache / name)]
     for done, name in enumerate(wanted):
         source = SOURCES[name]
-        try:
-            pooch.retrieve(source.folder + name, source.sha256, fname=name, path=cache, progressbar=True)
-        # pooch reports a download with the wrong checksum as a ValueError.
-        except (OSError, ValueError) as error:
-            raise OSError(_by_hand(wanted[done:], cache, error)) from error
+        for pause in (*_PAUSES, None):
+            try:
+                pooch.retrieve(source.folder + name, source.sha256, fname=name, path=cache, downloader=_download)
+                break
+            # pooch reports a download with the wrong checksum as a ValueError.
+            except (OSError, ValueError) as error:
+                if pause is None or not _may_pass(error):
+                    raise OSError(_by_hand(wanted[done:], cache, error)) from error
+                time.sleep(pause)
     return [cache / name for name in names]
 
 
@@ -42,6 +54,20 @@ def read_eset(path: Path) -> AnnData:
     from ..io._rdata import read_rdata
 
     return read_rdata(path)
+
+
+def _download(url: str, draft: str, registry: object) -> None:
+    # pooch's draft is private. A new file has the permissions that the user gives any other, so a cache can be shared.
+    Path(draft).unlink(missing_ok=True)
+    pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT)(url, draft, registry)
+
+
+def _may_pass(error: Exception) -> bool:
+    """Tell a fault that another try may not meet: not a page that is gone, or a cache that cannot be written."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status is None:
+        return getattr(error, "errno", None) is None
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _TRY_LATER
 
 
 def _is_sound(path: Path) -> bool:

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._store.docs import documented
 from .._store.encoding import attributes, decode
-from .._store.history import calls
+from .._store.repeating import repeatable_calls
 from .._store.results import load, stored_entry
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ def result(adata: AnnData, key: str) -> xr.Dataset:
     Returns
     -------
     The result, aligned by name. Its ``attrs`` hold the `function`, its `params` and the `summary`. After subsetting,
-    `sample_subset` or `gene_subset` says what it was computed on. Names that it does not know are an error.
+    `sample_subset` or `gene_subset` says what it was computed on, and `changed` says if values or labels have
+    changed since. Names that it does not know, or that have passed to other samples or genes, are an error.
 
     Examples
     --------
@@ -62,13 +63,14 @@ def model(adata: AnnData, key: str) -> "Predictor":
 
 @documented
 def history(adata: AnnData) -> pd.DataFrame:
-    """List every ``pp`` and ``tl`` call that the object has been through.
+    """List the file that the object was read from, and every ``pp`` and ``tl`` call that it has been through.
 
     Returns
     -------
-    A row for each call, oldest first: `function`, `key`, `params`, `seed`, `versions` and `time`. The parameters hold
-    the seed that was used, so ``function(adata, **params)`` repeats a call. Foreign objects, such as a scikit-learn
-    splitter, are recorded as text.
+    A row for each call, oldest first: `function`, `key`, `params`, `seed`, `versions`, `time`, and `files`,
+    which gives the SHA-256 of each file that was read. The parameters hold the seed, model or table that was used, so
+    ``function(adata, **params)`` repeats a call, and ``ec.read(**params)`` a reading. Foreign objects, such as a
+    scikit-learn splitter, are recorded as text.
 
     Examples
     --------
@@ -78,7 +80,7 @@ def history(adata: AnnData) -> pd.DataFrame:
       function  key  seed
     0   tl.s2n  s2n     7
     """
-    records = calls(adata)
-    table = pd.DataFrame(records, columns=["function", "key", "params", "seed", "versions", "time"])
+    records = [{"files": {}, **record} for record in repeatable_calls(adata)]
+    table = pd.DataFrame(records, columns=["function", "key", "params", "seed", "versions", "time", "files"])
     seeds = [record["seed"] for record in records]
     return table.assign(seed=pd.array(seeds, dtype="Int64" if all((seed or 0) < 2**63 for seed in seeds) else object))

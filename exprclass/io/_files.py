@@ -3,7 +3,9 @@
 import io
 import os
 import re
+import secrets
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -102,6 +104,17 @@ def unzipped(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def _draft_folder(target: Path) -> Iterator[Path]:
+    """Make a folder beside the target. On Windows, a file from a private one stays private wherever it is moved."""
+    folder = target.with_name(f".exprclass-{secrets.token_hex(8)}")
+    folder.mkdir(0o700 if target.exists() and sys.platform != "win32" else 0o777)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a draft to write, which takes the place of `path`, gzipped if so named, only once it is whole."""
     target = path.resolve()
@@ -109,7 +122,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path.name}: the folder {path.parent} does not exist.")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"{path} is read-only.")
-    with TemporaryDirectory(dir=target.parent, prefix=".exprclass-") as folder:
+    with _draft_folder(target) as folder:
         draft = folder / plain_name(path)
         yield draft
         if is_gzipped(path):

@@ -28,6 +28,8 @@ _KINDS: dict[str, tuple[Any, Callable[[str], Any]]] = {
     "date": (datetime.date, datetime.date.fromisoformat),
     "time": (datetime.time, datetime.time.fromisoformat),
 }
+SCALARS = tuple(types for types, _ in _KINDS.values())
+"""The types of single values that can be stored as text."""
 
 
 def simplify(column: pd.Series) -> tuple[Any, Note | None]:
@@ -47,7 +49,7 @@ def simplify(column: pd.Series) -> tuple[Any, Note | None]:
     values, missing = column.to_numpy(object), column.isna().to_numpy()
     if isinstance(dtype, pd.IntervalDtype):
         sides = pd.Series([None if gap else value for gap, value in zip(missing, values, strict=True)], dtype=dtype)
-        note |= {"closed": dtype.closed, "sides": [_as_json(sides.array.left), _as_json(sides.array.right)]}
+        note |= {"closed": dtype.closed, "sides": [as_json(sides.array.left), as_json(sides.array.right)]}
     elif dtype == "object" or isinstance(dtype, pd.ArrowDtype):
         note["rows"] = _rows_by_kind(values, column.name)
     text = np.array([None if gap else str(value) for gap, value in zip(missing, values, strict=True)], dtype=object)
@@ -58,10 +60,10 @@ def restore(stored: pd.Series, note: Note) -> pd.Series:
     """Rebuild a column from its stored values and its note."""
     dtype = note["dtype"]
     if dtype == "category":
-        categories = pd.Index(_from_json(note["categories"]))
+        categories = pd.Index(from_json(note["categories"]))
         return pd.Series(pd.Categorical.from_codes(stored.cat.codes, categories, stored.cat.ordered), stored.index)
     if "sides" in note:
-        left, right = map(_from_json, note["sides"])
+        left, right = map(from_json, note["sides"])
         return pd.Series(pd.arrays.IntervalArray.from_arrays(left, right, note["closed"]), stored.index)
     values = stored.to_numpy(object, copy=True)
     for kind, rows in note.get("rows", {}).items():
@@ -83,11 +85,12 @@ def _simplify_categories(column: pd.Series) -> tuple[pd.Categorical, Note | None
     else:
         labels = pd.Index(map(str, categories), dtype=object)
         labels = labels if labels.is_unique else pd.Index(map(repr, categories), dtype=object)
-        note = {"dtype": "category", "categories": _as_json(categories.rename(column.name))}
+        note = {"dtype": "category", "categories": as_json(categories.rename(column.name))}
     return pd.Categorical.from_codes(column.cat.codes, labels, column.cat.ordered), note
 
 
-def _as_json(values: pd.Index) -> Note:
+def as_json(values: pd.Index) -> Note:
+    """Put a few values, of any type, into a note."""
     stored, note = simplify(pd.Series(values))
     return {
         "values": json.dumps(pd.Series(stored).tolist(), default=lambda _: None),
@@ -95,7 +98,8 @@ def _as_json(values: pd.Index) -> Note:
     }
 
 
-def _from_json(entry: Note) -> pd.Series:
+def from_json(entry: Note) -> pd.Series:
+    """Undo `as_json`."""
     return restore(pd.Series(json.loads(entry["values"]), dtype=object), entry["note"])
 
 

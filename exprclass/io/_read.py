@@ -14,12 +14,14 @@ from ._cls import read_cls
 from ._counts import STRANDS
 from ._formats import read_file, read_list, read_sheets
 from ._options import File, Options, existing
+from ._provenance import recorded
 from ._sheet import attach_in_order, attach_sheet, sheet_cells
 from ._strays import Claims
 
 Annotations: TypeAlias = File | pd.DataFrame | pd.Series
 
 
+@recorded
 def read(
     path: File | Iterable[File] | Mapping[str, File],
     *,

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..models import Predictor
 
 _OPTIONS = {
-    "h5ad": (),
+    "h5ad": ("compression",),
     "rds": ("r_class",),
     "gct": ("layer", "version"),
     "cls": ("groupby",),
@@ -39,12 +39,14 @@ def write(
     groupby: str | Sequence[str] | None = None,
     version: Literal["1.2", "1.3"] | None = None,
     r_class: Literal["ExpressionSet", "SummarizedExperiment"] | None = None,
+    compression: Literal["gzip", "lzf"] | None = None,
 ) -> None:
     """Write an AnnData or a model, going by the file's extension.
 
     ``.h5ad`` keeps everything, results included, and is the format for a model. ``.rds`` does the same for R.
     ``.gct`` holds the values and annotations, ``.csv`` and ``.tsv`` the values, and ``.cls`` the classes. Add ``.gz``
     to compress. The object stays as it is, and a file that is already there is replaced only once the new one is whole.
+    Samples that were subset away leave no name, value or time in the results that are written.
 
     Parameters
     ----------
@@ -62,6 +64,9 @@ def write(
     r_class
         For RDS: the class that ``readRDS`` gives. By default an ``"ExpressionSet"``, or a ``"SummarizedExperiment"`` if
         the data came from one, or from a DGEList or an EList.
+    compression
+        For h5ad: compress each array, so that the file is smaller and can still be opened with ``backed=``. Every HDF5
+        reader knows ``"gzip"``; ``"lzf"`` is faster, and needs h5py.
 
     Examples
     --------
@@ -76,16 +81,18 @@ def write(
     kind = extension(path)
     if kind not in _OPTIONS:
         raise ValueError(f"Cannot write {path.name}. The extensions that can be written: {', '.join(_OPTIONS)}.")
-    for option, value in {"layer": layer, "groupby": groupby, "version": version, "r_class": r_class}.items():
+    given = {"layer": layer, "groupby": groupby, "version": version, "r_class": r_class, "compression": compression}
+    for option, value in given.items():
         if value is not None and option not in _OPTIONS[kind]:
             raise ValueError(f"{option}= does not apply to a .{kind} file. Leave it out.")
     check_choice("version", version, (None, "1.2", "1.3"))
     check_choice("r_class", r_class, (None, "ExpressionSet", "SummarizedExperiment"))
+    check_choice("compression", compression, (None, "gzip", "lzf"))
     with replacing(path) as draft:
         if not isinstance(adata, AnnData):
-            write_model(_as_model(adata, kind), draft)
+            write_model(_as_model(adata, kind), draft, compression)
         elif kind == "h5ad":
-            write_h5ad(adata, draft)
+            write_h5ad(adata, draft, compression)
         elif kind == "rds":
             from ._rdata import write_rds
 

@@ -5,6 +5,7 @@ from ._correction import impute as impute
 from ._correction import normalize_quantiles as normalize_quantiles
 from ._correction import rescale_chips as rescale_chips
 from ._outcome import outcome_at as outcome_at
+from ._rename import rename as rename
 from ._steps import clip as clip
 from ._steps import filter_low_counts as filter_low_counts
 from ._steps import filter_variation as filter_variation

@@ -72,9 +72,9 @@ def collapse_probes(
     >>> adata.var["n_probes"].to_dict()
     {'CXCL8': 2, 'CST3': 1}
     """
-    run = Run("pp.collapse_probes", locals())
-    if not isinstance(by, str | None):
-        run.params["by"] = f"<{type(by).__name__}>"
+    run = Run(
+        "pp.collapse_probes", {"adata": adata, "by": None, "method": method, "ambiguous": ambiguous, "copy": copy}
+    )
     check_choice("method", method, ("auto", *COMBINING, *CHOOSING))
     check_choice("ambiguous", ambiguous, ("drop", "first", "all"))
     if adata.isbacked:
@@ -82,6 +82,8 @@ def collapse_probes(
     if taken := [name for name in ("probes", "n_probes") if name in adata.var]:
         raise ValueError(f"var has {listed(taken)} already, which this would replace. Rename or delete that first.")
     found = _genes_of_probes(adata, by)
+    table = {probe: " /// ".join(genes) for probe, genes in zip(adata.var_names, found, strict=True) if genes}
+    run.params["by"] = by if isinstance(by, str | None) else table
     names, links = _link(found, ambiguous, adata.var_names)
     x = Matrix.of(stored_values(adata, None), adata.obs_names, adata.var_names)
     used = Links(choose(x, links, method), np.arange(len(names))) if method in CHOOSING else links
@@ -121,7 +123,7 @@ def _genes_of_probes(adata: AnnData, by: GeneTable) -> list[list[str]]:
     if isinstance(by, pd.DataFrame):
         symbols = [title for title in by if _SYMBOL.fullmatch(str(title))]
         if symbols and not pd.api.types.is_integer_dtype(by.index) and by.index.isin(adata.var_names).any():
-            by = by[symbols[:1]]
+            by = pd.DataFrame(by[symbols[:1]])
         if by.shape[1] not in (1, 2):
             raise ValueError(f"by= has the columns {listed(by.columns)}. Pass just two: the probe, and then its gene.")
         by = by.iloc[:, -1].set_axis(by.index if by.shape[1] == 1 else by.iloc[:, 0])
