@@ -12,7 +12,11 @@ FORMAT = 1
 FORMAT_KEY = "exprclass_format"
 SAMPLE_DIMS = ("sample", "other_sample")
 GENE_DIMS = ("gene",)
-_NESTED_FIELDS = {"coords", "data", "model", "checksums", "arguments", "params"}
+_OPTIONAL_FIELDS: dict[str, type] = {
+    **dict.fromkeys(("coords", "data", "model", "checksums", "arguments"), dict),
+    "samples": np.ndarray,
+    "opened": str,
+}
 
 
 def is_encoded(entry: object) -> bool:
@@ -35,10 +39,9 @@ def is_remnant(entry: object) -> bool:
     """Tell what ``anndata.concat`` leaves of an entry: with `uns_merge`, it keeps or drops each field by itself."""
     if not isinstance(entry, Mapping) or is_encoded(entry):
         return False
-    # Of entries that are in every object, "only" leaves empty dictionaries and the parts that one alone had.
-    return FORMAT_KEY in entry or (
-        entry.keys() <= _NESTED_FIELDS and all(isinstance(part, Mapping) for part in entry.values())
-    )
+    # Of an entry that several objects had, "only" leaves the parts that one alone had.
+    optional = all(isinstance(part, _OPTIONAL_FIELDS.get(name, ())) for name, part in entry.items())
+    return FORMAT_KEY in entry or (bool(entry) and optional)
 
 
 def check_format(entry: Mapping[str, Any]) -> None:

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
+from .checksums import changes
 from .encoding import attributes, decode
 from .results import result_keys
 
@@ -74,7 +75,7 @@ def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | N
     discovered = [key for key in keys if attributes(adata.uns[key])["function"] == "tl.discover"]
     if name in discovered:
         return None
-    for key in (key for key in keys if key not in discovered):
+    for key in (key for key in keys if key not in discovered and not changes(adata, adata.uns[key]).renamed):
         result = decode(adata.uns[key])
         places = result.indexes["sample"].get_indexer(adata.obs_names)
         known = places >= 0

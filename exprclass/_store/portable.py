@@ -15,7 +15,7 @@ from .._core.matrix import Matrix
 from .._core.messages import listed
 from ..models._predictor.forgetting import fingerprint_genes, forgetting, why_it_needs_samples
 from .checksums import changes
-from .encoding import SAMPLE_DIMS, attributes, decode, encode, encode_arrays, is_encoded, is_remnant
+from .encoding import FORMAT_KEY, SAMPLE_DIMS, attributes, decode, encode, encode_arrays, is_encoded, is_remnant
 from .history import HISTORY_KEY, calls, history_entry, seen_samples, with_lines
 from .mentions import REMOVED, Mentions
 from .r_notes import without_stale_notes
@@ -32,7 +32,7 @@ def portable_uns(adata: AnnData) -> dict[str, Any]:
     uns = without_stale_notes(adata)
     keys = result_keys(adata)
     # What anndata.concat has left of an entry can no longer be read, so nothing tells whose values it holds.
-    uns = {key: entry for key, entry in uns.items() if not (is_remnant(entry) and entry)}
+    uns = {key: entry for key, entry in uns.items() if not (is_remnant(entry) and FORMAT_KEY in entry)}
     gone = {key: _removed_from(adata, key) for key in keys}
     history = history_entry(adata) if is_encoded(uns.get(HISTORY_KEY)) else {}
     if history:

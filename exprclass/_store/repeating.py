@@ -28,8 +28,8 @@ def repeatable_calls(adata: AnnData) -> list[dict[str, Any]]:
             if (label := f"{place} model") in arguments or key not in models:
                 models[key] = _thawed(arguments[label] if label in arguments else _applied_model(adata, key))
             if models[key] is not None:
-                # The stored model has the offsets that a reference object gave it.
-                params |= {"model": models[key]} | ({"reference": None} if params["reference"] == "<AnnData>" else {})
+                # The stored model has the offsets that a reference cohort gave it.
+                params |= {"model": models[key], "reference": None}
     return records
 
 

@@ -23,6 +23,7 @@ SeedLike = int | np.random.Generator | np.random.SeedSequence | None
 
 _UNRECORDED = ("adata", "copy", "n_jobs")
 _MASKS = ("mask_obs", "mask_var", "train", "reference")
+_EARLIER = "_earlier"
 _PADDING = {"f": np.nan, "i": -1, "u": 0, "b": False, "O": np.nan, "U": ""}
 
 
@@ -67,13 +68,7 @@ class Run:
             "var": self._columns(var or {}, dataset, "gene", self.adata.var_names),
         }
         earlier = self._earlier_columns() or self._orphaned_columns(columns)
-        for axis, new in columns.items():
-            for name in new:
-                if name in getattr(self.adata, axis) and name not in earlier.get(axis, ()):
-                    raise ValueError(
-                        f"{axis}[{name!r}] exists, and is no part of a stored exprclass result. "
-                        "Choose another key_added=, or delete the column."
-                    )
+        set_aside = self._make_way(columns, earlier)
         padded = self._padded(dataset)
         padded.attrs = {
             **describe(dataset.attrs),
@@ -92,6 +87,8 @@ class Run:
         target = self.commit({self.key: entry}, summary, key=self.key)
         for axis, new in columns.items():
             frame = getattr(target, axis)
+            for name in set_aside[axis]:
+                frame[name + _EARLIER] = frame[name]
             for name in earlier.get(axis, ()):
                 if name in frame and name not in new:
                     del frame[name]
@@ -145,6 +142,24 @@ class Run:
         ours = whole or is_remnant(self.adata.uns.get(self.key)) or f"{self.key}_role" in found["obs"]
         return found if ours and self.params.get("groupby") != self.key else {}
 
+    def _make_way(
+        self, columns: Mapping[str, Mapping[str, Any]], earlier: Mapping[str, list[str]]
+    ) -> dict[str, list[str]]:
+        """Refuse to write over a column that is not ours. Name those that may be, to be kept under another name."""
+        set_aside: dict[str, list[str]] = {axis: [] for axis in columns}
+        for axis, new in columns.items():
+            frame = getattr(self.adata, axis)
+            for name in (name for name in new if name in frame and name not in earlier.get(axis, ())):
+                replaceable = self.function.startswith("tl.") and name not in self.params.values()
+                if not replaceable or name + _EARLIER in frame or not _have_like_categories(frame[name], new[name]):
+                    raise ValueError(
+                        f"{axis}[{name!r}] exists, and is no part of a stored exprclass result. "
+                        "Choose another key_added=, or delete the column."
+                    )
+                set_aside[axis].append(name)
+                self.remarks.append(f"{axis}[{name!r}] was there, without a result. It is now {name + _EARLIER!r}.")
+        return set_aside
+
     def _in_order(self, name: str, value: Any) -> Any:
         """A mask that is a Series is matched by name, and recorded by position."""
         if not isinstance(value, pd.Series) or name not in _MASKS or isinstance(value.index, pd.RangeIndex):
@@ -172,6 +187,13 @@ class Run:
             return dataset.copy()
         fill = {name: _PADDING[variable.dtype.kind] for name, variable in dataset.variables.items()}
         return dataset.reindex(short, fill_value=fill)
+
+
+def _have_like_categories(first: Any, second: Any) -> bool:
+    if not all(isinstance(getattr(column, "dtype", None), pd.CategoricalDtype) for column in (first, second)):
+        return False
+    fewer, more = sorted((set(first.dtype.categories), set(second.dtype.categories)), key=len)
+    return len(fewer) > 1 and fewer <= more
 
 
 def _as_seed(rng: SeedLike) -> int:

@@ -20,7 +20,7 @@ from .._store.expression import judged_rows
 from .._store.history import applied_steps
 from .._store.inputs import column, stored_values
 from .._store.run import Run
-from ..models._predictor.matching import as_name
+from ..models._predictor.identifiers import as_name
 from ..models._steps.depth import RestoreCounts
 
 GeneTable: TypeAlias = str | pd.Series | pd.DataFrame | Mapping[Any, Any] | None

@@ -18,7 +18,7 @@ TABLE = b"GENES\tBR\tBR\tCNS\ng1\t10\t20\t30\n"
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """A loopback server in place of every address, and an empty cache."""
-    served, cache, requests = tmp_path / "served", tmp_path / "my cache", []
+    served, cache, requests, faults = tmp_path / "served", tmp_path / "my cache", [], []
     served.mkdir()
     (served / NAME).write_bytes(TABLE)
 
@@ -26,17 +26,27 @@ def site(tmp_path, monkeypatch):
         def log_request(self, *_):
             requests.append(self.path)
 
+        def do_GET(self):
+            fault = faults.pop(0) if faults else None
+            if fault == "silence":
+                self.rfile.read(1)
+            elif fault:
+                self.send_error(fault)
+            else:
+                super().do_GET()
+
     def point_at(port):
         source = Source(f"http://127.0.0.1:{port}/", hashlib.sha256(TABLE).hexdigest())
         monkeypatch.setattr(_download, "SOURCES", dict.fromkeys(SOURCES, source))
         return source.folder
 
     monkeypatch.setenv("EXPRCLASS_DATA", str(cache))
+    monkeypatch.setattr(_download, "_PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=served)) as server:
         point_at(server.server_port)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield SimpleNamespace(served=served, cache=cache, requests=requests, point_at=point_at)
+        yield SimpleNamespace(served=served, cache=cache, requests=requests, faults=faults, point_at=point_at)
         server.shutdown()
 
 
@@ -58,6 +68,26 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(site):
     with pytest.raises(OSError, match="SHA256"):
         ec.datasets.ramaswamy()
     assert not list(site.cache.iterdir())
+
+
+def test_a_download_gets_the_permissions_of_any_new_file(site):
+    ec.datasets.ramaswamy()
+    assert (site.cache / NAME).stat().st_mode == (site.served / NAME).stat().st_mode
+
+
+def test_a_silent_or_busy_server_is_tried_again(site, monkeypatch):
+    monkeypatch.setattr(_download, "_TIMEOUT", 0.5)
+    site.faults += ["silence", 503]
+    assert ec.datasets.ramaswamy().shape == (3, 1)
+    assert (site.faults, len(site.requests)) == ([], 2)
+
+
+@pytest.mark.parametrize(("status", "n_tries"), [(503, 3), (404, 1)])
+def test_trying_ends(site, status, n_tries):
+    site.faults += [status] * 5
+    with pytest.raises(OSError, match=f"Cause: {status}"):
+        ec.datasets.ramaswamy()
+    assert len(site.requests) == n_tries
 
 
 def test_a_filled_cache_is_only_read(site):

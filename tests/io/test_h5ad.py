@@ -1,5 +1,6 @@
 import datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import anndata
 import h5py
@@ -10,6 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import exprclass as ec
+from exprclass.io import _files
 
 DATES = pd.to_datetime(["2020-01-31", None, "2021-07-01 12:30:00.000005"], format="ISO8601")
 COLUMNS = {
@@ -144,3 +146,106 @@ def test_a_truncated_or_foreign_file_is_refused(adata, tmp_path):
     h5py.File(path, "w").close()
     with pytest.raises(ValueError, match="holds no AnnData"):
         ec.read(path)
+
+
+def test_ordinary_contents_of_uns_come_back(tmp_path):
+    day = datetime.date(2020, 1, 2)
+    exact = {
+        "day": day,
+        "moment": pd.Timestamp("2020-01-02 03:04", tz="UTC"),
+        "wait": datetime.timedelta(days=2),
+        "visits": [{"on": day, "dose": 1.5}, {"on": None, "by": "BCR/ABL"}],
+        "mixed": [1, "1", None, [day]],
+        "tags": {"a", "b"},
+        "seed": 2**100,
+        "by number": {1: "x", 2: day},
+    }
+    series = [
+        pd.Series([1.5, np.nan], ["a", "b"], name="dose"),
+        pd.Series(["x", None], DATES[[0, 2]]),
+        pd.Series([3, 4], pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["arm", "week"])),
+        pd.Series(pd.Categorical(["a", "b", "a"])).value_counts(),
+    ]
+    arrays = [np.array([["a", None]], object), np.array(["2020-01-02", "NaT"], "datetime64[D]"), np.eye(2), np.ones(3)]
+    uns = {**exact, "series": series, "arrays": arrays, "index": DATES, "file": tmp_path, "plain": [[1, 2], [3, 4]]}
+    ec.write(AnnData(np.eye(2), uns=uns), tmp_path / "a.h5ad")
+    back = ec.read(tmp_path / "a.h5ad").uns
+    assert {name: back[name] for name in exact} == exact
+    for obtained, expected in zip(back["series"], series, strict=True):
+        pd.testing.assert_series_equal(obtained, expected)
+    for obtained, expected in zip(back["arrays"], arrays, strict=True):
+        np.testing.assert_array_equal(obtained, expected, strict=True)
+    pd.testing.assert_index_equal(back["index"], DATES)
+    assert (back["file"], back["plain"].tolist()) == (str(tmp_path), [[1, 2], [3, 4]])
+    assert anndata.read_h5ad(tmp_path / "a.h5ad").uns["day"] == "2020-01-02"
+
+
+def test_scanpys_filtered_markers_come_back(tmp_path):
+    import scanpy
+
+    adata = ec.datasets.simulate(20, 50, n_markers=5, effect=3)
+    scanpy.tl.rank_genes_groups(adata, "group")
+    scanpy.tl.filter_rank_genes_groups(adata, max_out_group_fraction=2)
+    ec.write(adata, tmp_path / "a.h5ad")
+    names = [
+        pd.DataFrame(one.uns["rank_genes_groups_filtered"]["names"]) for one in (adata, ec.read(tmp_path / "a.h5ad"))
+    ]
+    assert 0 < names[0]["A"].count() < 50
+    pd.testing.assert_frame_equal(*names)
+
+
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_compression(adata, tmp_path, compression):
+    ec.write(adata, tmp_path / "a.h5ad", compression=compression)
+    back = ec.read(tmp_path / "a.h5ad", backed="r")
+    assert back.X.compression == compression
+    assert_same_frames(back, adata)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    adata = ec.datasets.simulate(30, 400)
+    ec.tl.s2n(adata, "group")
+    ec.write(adata, tmp_path / "study.h5ad")
+    return tmp_path / "study.h5ad"
+
+
+@pytest.mark.parametrize("backed", [None, "r"])
+def test_any_zeroed_page_or_flipped_bit_is_an_error_that_names_the_file(archive, backed):
+    sound = archive.read_bytes()
+    pages = [(start, bytes(len(sound[start : start + 4096]))) for start in range(0, len(sound), 4096)]
+    bits = [(start, bytes([sound[start] ^ 1])) for start in range(0, len(sound), 4999)]
+    assert len(pages) >= 45
+    for start, damage in [*pages, *bits, (8192, bytes(len(sound) - 8192))]:
+        if sound[start : start + len(damage)] != damage:
+            archive.write_bytes(sound[:start] + damage + sound[start + len(damage) :])
+            with pytest.raises(ValueError, match=r"study\.h5ad is damaged"):
+                ec.read(archive, backed=backed)
+
+
+def test_a_file_that_another_program_has_edited_is_not_damaged(archive):
+    with h5py.File(archive, "r+") as file:
+        file["X"][0, 0] = 123
+    assert ec.read(archive).X[0, 0] == 123
+
+
+def test_without_a_checksum_the_error_still_names_the_file(archive):
+    with h5py.File(archive, "r+") as file:
+        start = h5py.h5o.get_info(file["obs/time"].id).addr
+    content = archive.read_bytes()
+    archive.write_bytes(content[:start] + bytes(16) + content[start + 16 :])
+    with pytest.raises(ValueError, match=r"study\.h5ad cannot be read, and may be damaged"):
+        ec.read(archive)
+
+
+def test_on_windows_the_draft_is_not_in_a_private_folder(tmp_path, monkeypatch):
+    modes = []
+    (tmp_path / "a").touch()
+    (tmp_path / "usual").mkdir()
+    for platform in ("win32", "linux"):
+        monkeypatch.setattr(_files, "sys", SimpleNamespace(platform=platform))
+        with _files.replacing(tmp_path / "a") as draft:
+            draft.touch()
+            modes.append(draft.parent.stat().st_mode & 0o777)
+    # Python gives a folder a private access list there if, and only if, its mode is 0o700.
+    assert modes == [(tmp_path / "usual").stat().st_mode & 0o777, 0o700]
