@@ -14,10 +14,10 @@ _FEWER_PRINTS = "samples were removed from its file, and tl.predict no longer re
 def why_it_needs_samples(model: xr.Dataset, first_removed: bool) -> str | None:
     """Say why a model cannot do without its training samples' own values, if that is so."""
     # Nothing is known of the state of a user's class, whose name has its module, but its shape.
-    foreign = "." in model.attrs["estimator"]["class"] and model.sizes.get(_PRINTS)
+    n_training = model.sizes.get(_PRINTS) if "." in model.attrs["estimator"]["class"] else None
     for dim, size in model.sizes.items():
         own = not str(dim).startswith(("fingerprints_", "probes_", "profile_", "centres_", "input_"))
-        if str(dim).rpartition("_")[2] in _BY_SAMPLE or (own and size == foreign):
+        if str(dim).rpartition("_")[2] in _BY_SAMPLE or (own and size == n_training):
             return "it consists of the values of its training samples"
     if first_removed and '"baseline": "first"' in json.dumps(model.attrs["recipe"]):
         return "its baseline is the values of its first training sample"
