@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 _PROGRESS_DELAY = 2.0
 _inside = threading.local()
+_blas_setting = threading.Lock()
 
 
 def spans(total: int, size: int) -> list[slice]:
@@ -75,31 +76,17 @@ def map_rows(function: Callable[[np.ndarray], Result], values: np.ndarray, heigh
     return list(map_blocks(function, [values[span] for span in spans(len(values), height)], local=True))
 
 
-class _BlasLimit:
-    """BLAS has one setting for the whole process: the first to enter lowers it, and the last to leave puts it back."""
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from starting threads, which go on spinning after a product and slow down ours.
 
-    def __init__(self) -> None:
-        self.lock, self.n_inside, self.limit = threading.RLock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.n_inside:
-                self.limit.enter_context(_blas().limit(limits=1))
-            self.n_inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.n_inside -= 1
-            if not self.n_inside:
-                self.limit.close()
-
-
-_BLAS_LIMIT = _BlasLimit()
-
-
-def one_blas_thread() -> AbstractContextManager[None]:
-    """Keep BLAS from starting threads, which go on spinning after a product and slow down ours."""
-    return _BLAS_LIMIT
+    The setting is the whole process's, so one call at a time holds it: a second would later restore the first's 1.
+    """
+    with ExitStack() as held:
+        if _blas_setting.acquire(blocking=False):
+            held.callback(_blas_setting.release)
+            held.enter_context(_blas().limit(limits=1))
+        yield
 
 
 @cache

@@ -150,7 +150,7 @@ class Run:
         for axis, new in columns.items():
             frame = getattr(self.adata, axis)
             for name in (name for name in new if name in frame and name not in earlier.get(axis, ())):
-                replaceable = self.function.startswith("tl.") and name not in self.params.values()
+                replaceable = self.function.startswith("tl.") and self.params.get("groupby") != name
                 if not replaceable or name + _EARLIER in frame or not _have_like_categories(frame[name], new[name]):
                     raise ValueError(
                         f"{axis}[{name!r}] exists, and is no part of a stored exprclass result. "

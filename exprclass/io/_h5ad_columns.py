@@ -91,6 +91,8 @@ def _simplify_categories(column: pd.Series) -> tuple[pd.Categorical, Note | None
 
 def as_json(values: pd.Index) -> Note:
     """Put a few values, of any type, into a note."""
+    if isinstance(values, pd.CategoricalIndex):
+        values = pd.Index(values.tolist())
     stored, note = simplify(pd.Series(values))
     return {
         "values": json.dumps(pd.Series(stored).tolist(), default=lambda _: None),

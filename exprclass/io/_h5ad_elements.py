@@ -10,6 +10,7 @@ import pandas as pd
 from ._h5ad_columns import SCALARS, Note, as_json, from_json, restore, simplify
 
 _PLAIN = (str, bool, int, float, np.bool_, np.number)
+_PLAIN_INDEXES = ("integer", "floating", "boolean", "categorical")
 _COLLECTIONS = {"list": list, "set": set}
 
 
@@ -93,7 +94,7 @@ def _simplified_table(table: pd.DataFrame) -> tuple[pd.DataFrame, Note]:
     index = table.index
     if index.inferred_type == "string":
         index = index.astype(object)
-    elif not (isinstance(index.dtype, np.dtype) and index.dtype.kind in "biuf") and len(index):
+    elif len(index) and index.inferred_type not in _PLAIN_INDEXES:
         levels = enumerate(index.names)
         notes["levels"] = [(_plain_name(name), as_json(index.get_level_values(level))) for level, name in levels]
         index = pd.Index(map(str, index), dtype=object)

@@ -2,12 +2,12 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import xarray as xr
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 import exprclass as ec
 from exprclass._core import memory, parallel
@@ -70,10 +70,20 @@ def test_the_memory_guard_sees_ulimit():
     assert int(in_new_process(code)) == pytest.approx(10**8, rel=0.05)
 
 
-def test_overlapping_calls_give_blas_its_threads_back():
-    def n_threads():
-        return {library["num_threads"] for library in parallel._blas().info()}
+def test_overlapping_calls_give_blas_its_threads_back(monkeypatch):
+    class Blas:
+        """One setting that any thread can change, as with threadpoolctl 3.5."""
 
+        n_threads = 8
+
+        @contextmanager
+        def limit(self, limits):
+            before, self.n_threads = self.n_threads, limits
+            yield
+            self.n_threads = before
+
+    blas = Blas()
+    monkeypatch.setattr(parallel, "_blas", lambda: blas)
     entered, may_leave = threading.Event(), threading.Event()
 
     def other_call():
@@ -81,15 +91,14 @@ def test_overlapping_calls_give_blas_its_threads_back():
             entered.set()
             may_leave.wait()
 
-    with threadpool_limits(2):
-        before, other = n_threads(), threading.Thread(target=other_call)
-        with parallel.one_blas_thread():
-            other.start()
-            entered.wait()
-        during = n_threads()
-        may_leave.set()
-        other.join()
-        assert (before, during, n_threads()) == ({2}, {1}, {2})
+    other = threading.Thread(target=other_call)
+    with parallel.one_blas_thread():
+        other.start()
+        entered.wait()
+        during = blas.n_threads
+    may_leave.set()
+    other.join()
+    assert (during, blas.n_threads) == (1, 8)
 
 
 @pytest.mark.parametrize("matrix", [np.array, sparse.csr_matrix])
