@@ -47,8 +47,10 @@ def restored(element: Any, notes: Mapping[str, Any]) -> Any:
     if kind in ("index", "extension"):
         values = restore(pd.Series(element), inner)
         return pd.Index(values) if kind == "index" else values.array
-    if kind == "array":
-        return _restored_array(element, notes)
+    if kind == "times":
+        return np.asarray(element).astype(notes["dtype"])
+    if kind == "objects":
+        return restore(pd.Series(element, dtype=object), inner).to_numpy(object).reshape(notes["shape"])
     if kind == "records":
         for field, note in inner.items():
             element[field] = restore(pd.Series(element[field], dtype=object), note).to_numpy(object)
@@ -126,13 +128,11 @@ def _simplified_array(array: np.ndarray) -> tuple[Any, Note]:
         return stored, {"kind": "records", "of": notes} if notes else {}
     if _needs_no_note(array):
         return array, {}
+    if array.dtype.kind in "mM":
+        stored = array.astype(str).astype(object) if array.dtype.kind == "M" else array.astype(np.int64)
+        return stored, {"kind": "times", "dtype": str(array.dtype)}
     text, note = _as_text(array.ravel())
-    return text, {"kind": "array", "of": note, "shape": array.shape, "dtype": str(array.dtype)}
-
-
-def _restored_array(text: np.ndarray, notes: Mapping[str, Any]) -> np.ndarray:
-    values = restore(pd.Series(text, dtype=object), notes["of"]).to_numpy(object)
-    return values.astype(notes["dtype"]).reshape(notes["shape"])
+    return text, {"kind": "objects", "of": note, "shape": array.shape}
 
 
 def _needs_no_note(array: np.ndarray) -> bool:

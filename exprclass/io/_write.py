@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._core.options import check_choice
 from .._store.dense import dense_values
-from .._store.inputs import check_unique
+from .._store.inputs import check_adata, check_unique
 from ._cls import write_cls
 from ._files import extension, replacing
 from ._gct import write_gct
@@ -92,7 +92,7 @@ def write(
         if not isinstance(adata, AnnData):
             write_model(_as_model(adata, kind), draft, compression)
         elif kind == "h5ad":
-            write_h5ad(adata, draft, compression)
+            write_h5ad(check_adata(adata), draft, compression)
         elif kind == "rds":
             from ._rdata import write_rds
 

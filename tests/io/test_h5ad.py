@@ -249,3 +249,10 @@ def test_on_windows_the_draft_is_not_in_a_private_folder(tmp_path, monkeypatch):
             modes.append(draft.parent.stat().st_mode & 0o777)
     # Python gives a folder a private access list there if, and only if, its mode is 0o700.
     assert modes == [(tmp_path / "usual").stat().st_mode & 0o777, 0o700]
+
+
+def test_an_object_from_read_lazy_can_be_written(archive, tmp_path):
+    ec.write(anndata.experimental.read_lazy(archive), tmp_path / "again.h5ad")
+    again, first = ec.read(tmp_path / "again.h5ad"), ec.read(archive)
+    pd.testing.assert_frame_equal(again.to_df(), first.to_df())
+    assert ec.get.result(again, "s2n").identical(ec.get.result(first, "s2n"))
