@@ -47,7 +47,8 @@ def test_the_global_p_value_holds_its_level_on_correlated_noise():
     for seed in range(120):
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(20, 60)) + rng.normal(size=(20, 2)) @ rng.normal(size=(2, 60))
-        p_values.append(run(loops.annotated(x, ["A"] * 14 + ["B"] * 6), n_perms=99, rng=seed)["p_value"][0])
+        adata = loops.annotated(x, ["A"] * 14 + ["B"] * 6)
+        p_values.append(run(adata, n_perms=99, fixed_genes=True, rng=seed)["p_value"][0])
     assert np.mean(np.array(p_values) <= 0.05) <= 0.1
     assert 0.4 < np.mean(p_values) < 0.6
 
