@@ -29,3 +29,20 @@ def test_whole_floats_count_as_integers():
     assert type(model.n_genes) is int
     with pytest.raises(ValueError, match=r"n_genes must be a whole number.*4\.5"):
         ec.tl.vote(adata, "group", n_genes=4.5)
+
+
+@pytest.mark.parametrize(("model", "n_classes"), [("ridge", 2), ("ridge", 3), ("centroids", 3)])
+def test_the_manuals_plain_r_repeats_a_models_calls_from_its_formula(rscript, tmp_path, monkeypatch, model, n_classes):
+    page = (Path(__file__).parents[2] / "docs" / "r.md").read_text()
+    code = re.search(r"```r\n(formula <- .*?)```", page, re.S)[1]
+    monkeypatch.chdir(tmp_path)
+    adata = ec.datasets.simulate(90, 300, n_classes=n_classes, effect=0.8, missing=0.01)
+    ec.tl.classify(adata, "group", model, n_genes=12, train="train", cv=3, n_perms=0, rng=0)
+    ec.get.formula(adata).to_csv("formula.csv")
+    new = adata[~adata.obs["train"]].copy()
+    ec.write(new, "new.rds")
+    code = f"eset <- readRDS('new.rds')\n{code}cat(call, '\\n'); cat(apply(balanced, 1, max))"
+    calls, probabilities = (line.split() for line in rscript(code, packages=["Biobase"]).splitlines())
+    assert calls == new.obs["classify"].astype(object).fillna("NA").tolist()
+    expected = ec.get.result(new, "classify")["balanced_probability"].values
+    assert list(map(float, probabilities)) == pytest.approx(expected, abs=1e-6)

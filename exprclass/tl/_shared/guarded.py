@@ -210,7 +210,7 @@ def _shared_groups(run: Run, data: Labelled, name: str | None) -> list[str]:
 
 def _verdict_line(verdict: Verdict) -> str:
     if not verdict.n:
-        return "No verdict: the labels were not permuted (n_perms='auto' would), and sure calls are no evidence."
+        return "No verdict: the labels were not permuted (n_perms='auto' would). Confidence is no evidence."
     if not verdict.conclusive:
         return (
             f"No verdict: {verdict.n} label permutations are too few to reach p = {ALPHA} (p = {verdict.p_value:.2g})."
