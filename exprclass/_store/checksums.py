@@ -15,11 +15,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from .._core.parallel import spans
 from .._core.spacing import evenly
 from .encoding import attributes, encode_arrays, is_encoded
 
 _N_GENES, _N_SAMPLES, _N_COLUMNS = 32, 8, 3
-_SUMMED_VALUES = 2**21
+_SUMMED_VALUES, _BLOCK_VALUES = 2**21, 2**17
 _NOT_TAKEN = -1
 _LABELS = (
     "groupby", "time", "event", "outcome", "covariates", "strata", "batch", "patients", "cv_groups", "train",
@@ -203,8 +204,16 @@ def _n_summed(x: Any) -> int:
 
 def _sums(x: Any, rows: np.ndarray) -> np.ndarray:
     """Add up the bits of each sample's values, which neither the names nor the order of the genes change."""
-    bits = _bits(x if _in_memory(x) and len(rows) == x.shape[0] else x[rows])
-    return bits.sum(axis=1, dtype=np.int32) & np.iinfo(np.int32).max
+    whole = len(rows) == x.shape[0]
+    if sparse.issparse(x):
+        # A zero adds nothing.
+        part = sparse.csr_array(x if whole else x[rows], copy=whole)
+        part.sum_duplicates()
+        sums = np.diff(np.append(0, np.cumsum(_bits(part.data), dtype=np.int64))[part.indptr])
+    else:
+        blocks = (x[span if whole else rows[span]] for span in spans(len(rows), _BLOCK_VALUES // x.shape[1]))
+        sums = np.concatenate([_bits(block).sum(axis=1, dtype=np.int32) for block in blocks])
+    return (sums & np.iinfo(np.int32).max).astype(np.int32)
 
 
 def _bits(values: Any) -> np.ndarray:

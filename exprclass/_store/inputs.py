@@ -1,6 +1,7 @@
 """Take columns, masks and names out of an AnnData, with errors that say what is wrong."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
@@ -25,6 +26,8 @@ def check_adata(adata: object) -> AnnData:
             f"This needs an AnnData with samples in rows, not a {type(adata).__name__}. "
             "Use ec.read for a file, or anndata.AnnData(table) for a DataFrame."
         )
+    if not isinstance(adata.obs, pd.DataFrame) and "dask" in sys.modules:
+        (adata.uns,) = sys.modules["dask"].compute(dict(adata.uns))
     for axis in ("obs", "var"):
         if not isinstance(table := getattr(adata, axis), pd.DataFrame):
             setattr(adata, axis, table.to_memory())
