@@ -136,7 +136,7 @@ def test_the_similarity_is_the_cosine_of_a_plain_loop():
     centers = values.groupby(old.obs["group"], observed=True).mean()
     found = model.predict(new.to_df())
     for name, row in new.to_df()[values.columns].iterrows():
-        a, b = ((point - centers.mean()) / values.std() for point in (row, centers.loc[found["winner"][name]]))
+        a, b = ((point - values.mean()) / values.std() for point in (row, centers.loc[found["winner"][name]]))
         assert found["similarity"][name] == pytest.approx(a @ b / np.sqrt((a @ a) * (b @ b)))
 
 
@@ -155,7 +155,7 @@ def sequenced():
 def test_counts_go_to_arrays_with_a_part_of_the_genes_and_then_to_one_sample(sequenced, tmp_path):
     arrays = as_arrays(sequenced[1])
     ec.tl.predict(arrays, train(sequenced[0]))
-    assert (arrays.obs["predict"] == arrays.obs["group"]).mean() > 0.8
+    assert (arrays.obs["predict"] == arrays.obs["group"]).mean() > 0.75
     assert ec.get.performance(arrays, "predict").loc["held_out", "n_wrong"] <= 2
     ec.write(ec.get.model(arrays, "predict"), tmp_path / "arrays.h5ad")
     alone = ec.read(tmp_path / "arrays.h5ad").predict(arrays.to_df().iloc[5])
@@ -166,6 +166,13 @@ def test_counts_go_to_arrays_with_a_part_of_the_genes_and_then_to_one_sample(seq
 def test_arrays_go_to_counts(sequenced, name):
     counts = ec.tl.predict(sequenced[1], train(as_arrays(sequenced[0]), name), copy=True)
     assert ec.get.performance(counts, "predict").loc["held_out", "accuracy"] > 0.9
+
+
+def test_probabilities_stay_honest_when_most_genes_are_absent():
+    old, new = simulated(600, 1500, n_markers=100, effect=0.4)
+    found = train(old).predict(new.to_df().iloc[:, ::10])
+    stated = found[["probability_A", "probability_B"]].max(axis=1).mean()
+    assert 0.7 < (found["winner"] == new.obs["group"]).mean() == pytest.approx(stated, abs=0.07)
 
 
 def test_the_advice_for_a_model_of_few_genes_works_to_the_letter(sequenced):

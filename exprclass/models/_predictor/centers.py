@@ -1,5 +1,6 @@
 """The training classes on the classifier's genes, and how near a new sample lies to them."""
 
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from .profile import sampled_rows
 
 MAX_DISTANCE = 2.5
 _MARKERS, _SIMILARITY_SAMPLES = 50, 256
-_SIMILARITY_LEVEL, _SIMILARITY_CAP = 0.05, 0.7
-"""The limit is about this quantile of the training similarities, and at most this share of a class's median."""
-_NEARLY_HALFWAY = 0.48
+_SIMILARITY_LEVEL, _SIMILARITY_CAP = 0.1, 0.7
+"""The limit is one error below this quantile of the training similarities, and at most this share of a median."""
+_HALFWAY = 0.55
 
 
 class ClassCenters(Estimator):
@@ -46,7 +47,7 @@ class ClassCenters(Estimator):
             self._learn_similarity(used, labels, members.sum(axis=1))
         return self
 
-    @property
+    @cached_property
     def standardized(self) -> np.ndarray:
         """(class, gene): in training SDs from the training mean; 0 where unknown."""
         return np.nan_to_num((self.centres_ - self.mean_) / self.sd_)
@@ -67,18 +68,19 @@ class ClassCenters(Estimator):
         return self._distances(values[:, self.genes_]) / self.typical_
 
     def similarities(self, values: np.ndarray, markers: np.ndarray) -> np.ndarray:
-        """Give (sample, class) cosines for values of the `markers`, seen from the point amid the classes."""
-        z, centers = self._from_middle(values, markers)
+        """Give (sample, class) cosines for values of the `markers`, seen from the training mean."""
+        z, centers = self._scaled(values, markers)
         present, z = ~np.isnan(z), np.nan_to_num(z)
         with np.errstate(invalid="ignore", divide="ignore"):
             return z @ centers.T / np.sqrt(np.square(z).sum(axis=1, keepdims=True) * (present @ np.square(centers).T))
 
     def unlike(self, values: np.ndarray, markers: np.ndarray) -> np.ndarray:
-        """Tell (sample, class) who points away from a class, and has not come halfway to it from amid the classes.
+        """Tell (sample, class) who points away from a class, and has come only about halfway to it from amid the classes.
 
         A sound sample with noise of its own fails only the first, and a faint one only the second.
         """
-        z, centers = self._from_middle(values, markers)
+        z, centers = self._scaled(values, markers)
+        z, centers = z - centers.mean(axis=0), centers - centers.mean(axis=0)
         level_free = centers - centers.mean(axis=1, keepdims=True)
         # A sample's overall level says nothing, unless a class differs by little else.
         centers = np.where(
@@ -86,26 +88,24 @@ class ClassCenters(Estimator):
         )
         with np.errstate(invalid="ignore", divide="ignore"):
             progress = np.nan_to_num(z) @ centers.T / (~np.isnan(z) @ np.square(centers).T)
-        return (self.similarities(values, markers) < self.min_similarity_) & (progress < _NEARLY_HALFWAY)
+        return (self.similarities(values, markers) < self.min_similarity_) & (progress < _HALFWAY)
 
-    def _from_middle(self, values: np.ndarray, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centers = self.standardized[:, markers]
-        middle = centers.mean(axis=0)
-        return (values - self.mean_[markers]) / self.sd_[markers] - middle, centers - middle
+    def _scaled(self, values: np.ndarray, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (values - self.mean_[markers]) / self.sd_[markers], self.standardized[:, markers]
 
     def _learn_similarity(self, used: Matrix, labels: np.ndarray, sizes: np.ndarray) -> None:
         """Compare training samples with the centre of the rest of their class."""
         markers, rows = self.markers(), sampled_rows(labels, _SIMILARITY_SAMPLES)
-        z, centers = self._from_middle(used.take(rows, markers).dense(), markers)
+        z, centers = self._scaled(used.take(rows, markers).dense(), markers)
         labels, present, z = labels[rows], ~np.isnan(z), np.nan_to_num(z)
-        self.spread_ = class_spread(z, centers - self.shares_ @ centers, self.shares_)
+        self.spread_ = class_spread(z, centers, self.shares_)
         rest = (centers[labels] * sizes[labels, None] - z) * present
         cosines = np.sum(z * rest, axis=1) / (np.linalg.norm(z, axis=1) * np.linalg.norm(rest, axis=1) + 1e-300)
         medians = np.array([_quantile(cosines[labels == label], 0.5) for label in range(len(sizes))])
         self.typical_similarity_ = _quantile(cosines, 0.5)
         # A cosine over so many genes is uncertain by about this, which the limit must leave room for.
         error = 1 / np.sqrt(max(1, len(markers)))
-        lowest = _quantile(cosines, _SIMILARITY_LEVEL) - error / 5
+        lowest = _quantile(cosines, _SIMILARITY_LEVEL) - error
         self.min_similarity_ = np.fmin(
             lowest, np.fmin(_SIMILARITY_CAP * medians, medians - 4 * error * (1 - medians**2))
         )

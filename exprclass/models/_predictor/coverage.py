@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.options import check_range
+from .compensation import Compensation, compensate
 from .frozen import FrozenModel
 from .matching import naming_hint
 
@@ -49,29 +49,9 @@ class Coverage:
         return MIN_COVERAGE * self.share if many and self.share < MIN_COVERAGE else usual
 
     @cached_property
-    def stretch(self) -> float:
-        """The factor by which the genes that are left must count more, so that the classes lie as far apart as before.
-
-        It is 1 unless much of a linear model is absent.
-        """
-        form, centers = self.model.estimator.linear_form(), self.model._centers
-        if self.share >= MIN_COVERAGE or form is None or centers is None or form.link in ("vote_share", *CORRELATIONS):
-            return 1.0
-        if form.limits is not None:
-            return 1.0
-        classes = np.nan_to_num(centers.centres_ - centers.centres_.mean(axis=0))
-        classes = classes[:, np.searchsorted(centers.genes_, form.genes)]
-        present = self.model._classifier_genes[form.genes].isin(self.model.genes[self.present])
-        whole, left = classes @ form.weights.T, classes * present @ form.weights.T
-        return max(1.0, float(np.sum(whole * left) / max(np.sum(left**2), 1e-300)))
-
-    def stretched(self, values: np.ndarray) -> np.ndarray:
-        """Apply `stretch` to values that are ready for the classifier."""
-        if self.stretch == 1 or (centers := self.model._centers) is None:
-            return values
-        values = values.copy()
-        values[:, centers.genes_] = centers.mean_ + self.stretch * (values[:, centers.genes_] - centers.mean_)
-        return values
+    def compensation(self) -> Compensation:
+        """What makes up for the absent genes."""
+        return compensate(self.model, self.present) if self.share < MIN_COVERAGE else Compensation(self.model)
 
     def check(self, x: Matrix, var: pd.DataFrame | None) -> None:
         """Refuse an object that lacks too many genes."""

@@ -9,6 +9,7 @@ from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
 from .._classifiers.linear_form import LinearForm, side_names
 from .._steps.base import GeneFilter, Step
+from .compensation import Compensation
 from .coverage import Coverage
 from .frozen import FrozenModel
 
@@ -56,7 +57,11 @@ def formula_table(model: FrozenModel) -> pd.DataFrame:
         if not isinstance(step, GeneFilter):
             parts.append(_preparation(step, genes))
         genes = step._genes_out(genes)
-    parts += [*_scores(model, form, *_folded(model, steps[n_listed:], genes)), *_calls(model, form)]
+    absent = pd.Index([]) if model.offsets is None else model.offsets.index[model.offsets.isna()]
+    compensation = (
+        Coverage(model, ~model.genes.isin(absent), None, True).compensation if len(absent) else Compensation(model)
+    )
+    parts += [*_scores(model, form, *_folded(compensation, steps[n_listed:], genes)), *_calls(compensation.model, form)]
     columns = {"group": object, "versus": object, "term": object, "center": float, "value": float}
     return pd.concat([part.reindex(columns=_COLUMNS).astype(columns) for part in parts], ignore_index=True)
 
@@ -89,13 +94,12 @@ def _preparation(step: Step, genes: pd.Index) -> pd.DataFrame:
     return _rows(step.name, rule, term=[" ".join(repr(step).split())])
 
 
-def _folded(model: FrozenModel, steps: list[Step], genes: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+def _folded(compensation: Compensation, steps: list[Step], genes: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     """Give each classifier gene's slope and shift over the last steps and the offsets. NaN for an absent one."""
     x = Matrix.of(np.tile([[0.0], [1.0]], len(genes)), genes=genes)
     for step in steps:
         x = step._apply(x, None)
-    absent = pd.Index([]) if model.offsets is None else model.offsets.index[model.offsets.isna()]
-    zero, one = Coverage(model, ~model.genes.isin(absent), None, True).stretched(model._adjusted(x.dense()))
+    zero, one = compensation.stretched(compensation.model._adjusted(x.dense()))
     return one - zero, zero
 
 

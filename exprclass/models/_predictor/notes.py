@@ -26,8 +26,11 @@ def check_notes(screening: Screening[Model], screened: Screened, refused: np.nda
             f"Absent: {len(absent):,} of the model's {counted(len(needed), 'gene')} ({listed(absent, 3)}). "
             f"Coverage of its weight: {screened.coverage.max():.0%}."
         )
-    if (stretch := screening.coverage.stretch) > 1:
-        notes.append(f"The genes that are left count {stretch:.1f} times as much, to keep the classes as far apart.")
+    if (stretch := screening.coverage.compensation.stretch) > 1:
+        notes.append(
+            f"The genes that are left count {stretch:.1f} times as much, and probabilities allow for their noise. "
+            "A model that is trained on the shared genes (mask_var=) can do better."
+        )
     notes += no_calls(refused)
     if n := int(np.sum(screened.in_training == 1)):
         notes.append(f"Recognised {counted(n, 'training sample')} by the values; kept out of the metrics.")
@@ -75,7 +78,7 @@ def changes_note(before: np.ndarray, after: np.ndarray) -> str:
     )
 
 
-def caveats(model: FrozenModel, stretch: float = 1) -> list[str]:
+def caveats(model: FrozenModel) -> list[str]:
     """Give what every reader of the calls should know, as clauses."""
     found = list(model.notes)
     # Without a column of known classes, as with discovered ones, there are no labels to permute.
@@ -84,6 +87,4 @@ def caveats(model: FrozenModel, stretch: float = 1) -> list[str]:
             "the model is untested: no label permutations showed that it predicts better than chance, and a model of "
             "noise makes confident calls too"
         )
-    if stretch > 1 and model.calibration is not None:
-        found.append("the probabilities were calibrated with all the model's genes, and may be too confident here")
     return found

@@ -88,9 +88,7 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
             calls = np.where(refused == "", calls, -1)
             checks |= {"unadjusted_call": model._names(placed.unadjusted), "changed": placed.unadjusted != calls}
             notes[-1] += f" {changes_note(placed.unadjusted, calls)}"
-    return Prediction(
-        decided, refused, screened.in_training == 1, checks, notes, caveats(model, screening.coverage.stretch)
-    )
+    return Prediction(decided, refused, screened.in_training == 1, checks, notes, caveats(model))
 
 
 def _lacks_covariates(screening: Screening[Model], obs: pd.DataFrame | None) -> np.ndarray:
@@ -140,7 +138,8 @@ def _part(screening: Screening[Model], x: Matrix, obs: pd.DataFrame | None, mark
     if model.offsets is not None:
         unadjusted[usable] = model._call_numbers(model._decide_prepared(Matrix(values, x.samples, genes), obs))[usable]
         values = model._adjusted(values)
-    decided = model._decide_prepared(Matrix(screening.coverage.stretched(values), x.samples, genes), obs)
+    compensation = screening.coverage.compensation
+    decided = compensation.model._decide_prepared(Matrix(compensation.stretched(values), x.samples, genes), obs)
     decided = Decisions(np.where(usable[:, None], decided.decision, np.nan), decided.details)
 
     distance = similarity = np.full(len(usable), np.nan)
