@@ -141,6 +141,15 @@ def test_a_signature_has_a_formula():
     assert_reproduces(adata, "signature")
 
 
+def test_a_risk_score_has_a_formula():
+    adata = study(effect=1.5)
+    ec.tl.risk_score(adata, time="time", event="event", covariates=["age"], train="train", cv=3, n_perms=0, rng=0)
+    table, result = ec.get.formula(adata, "risk_score"), ec.get.result(adata, "risk_score")
+    for row in np.flatnonzero(~adata.obs["train"])[::4]:
+        score, _, call = spreadsheet(table, adata.to_df().iloc[row].to_dict(), adata.obs.iloc[row])
+        assert (score, call) == (pytest.approx(result["score"].values[row]), adata.obs["risk_score"].iloc[row])
+
+
 def test_the_formula_for_another_platform_holds_its_offsets_and_only_its_genes():
     adata = study(counts=True, effect=1.5)
     ec.tl.classify(adata, "group", train="train", cv=None)

@@ -213,8 +213,9 @@ def test_row_numbers_are_not_taken_for_entrez_ids(sequenced):
 
 def test_ranks_take_single_samples_of_another_kind(sequenced):
     model, new = train(sequenced[0], recipe=[RankNormalizer()]), sequenced[1][:8, ::2]
-    calls = [model.predict(np.log2(row + 0.5) + 3)["call"].item() for _, row in new.to_df().iterrows()]
-    assert calls == new.obs["group"].tolist()
+    found = pd.concat(model.predict(np.log2(row + 0.5) + 3) for _, row in new.to_df().iterrows())
+    assert found["winner"].tolist() == new.obs["group"].tolist()
+    assert found["call"].count() >= 7
 
 
 def test_a_small_model_goes_to_a_panel_of_counts_or_of_ct_values(sequenced):

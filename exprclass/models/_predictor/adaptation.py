@@ -108,7 +108,7 @@ def _some(screening: Screening[Model]) -> np.ndarray:
 
 def _is_other_platform(screening: Screening[Model]) -> bool:
     """Tell another platform, which has other genes, from the same values in the wrong form."""
-    shared = np.count_nonzero(replace(screening, is_reference=True).match.positions >= 0)
+    shared = int(np.count_nonzero(replace(screening, is_reference=True).match.positions >= 0))
     return not screening.model.applied and shared < _SHARED_GENES * max(
         screening.x.shape[1], len(screening.model.genes)
     )
@@ -154,9 +154,9 @@ def _with_cohorts_similarity(centers: ClassCenters, adjusted: np.ndarray) -> Cla
         return centers
     markers = centers.markers(~np.isnan(adjusted).all(axis=0))
     best = np.nan_to_num(centers.similarities(adjusted[:, markers], markers)).max(axis=1)
-    centers = copy(centers)
-    centers.min_similarity_ = centers.min_similarity_ * min(1, np.median(best) / max(centers.typical_similarity_, 1e-9))
-    return centers
+    lowered = copy(centers)
+    lowered.min_similarity_ = centers.min_similarity_ * min(1, np.median(best) / max(centers.typical_similarity_, 1e-9))
+    return lowered
 
 
 def _check_size(size: int, verb: str) -> None:

@@ -128,6 +128,7 @@ class FrozenModel:
     @property
     def _used_genes(self) -> np.ndarray | None:
         """The positions of the classifier's genes among those that the recipe gives. None for all, or for none."""
+        used: np.ndarray | None
         if (form := self.estimator.linear_form()) is not None:
             used = form.genes
         else:
