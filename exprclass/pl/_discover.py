@@ -142,7 +142,7 @@ def _beside(ax: Axes, figure: Figure) -> Axes:
 
 
 def _map(ax: Axes, places: np.ndarray, fills: np.ndarray, shares: np.ndarray) -> None:
-    ax.scatter(*places.T, c=fills, s=18 if len(places) <= 200 else 6, linewidths=0)
+    ax.scatter(places[:, 0], places[:, 1], c=fills, s=18 if len(places) <= 200 else 6, linewidths=0)
     ax.set(xticks=[], yticks=[])
     ax.set_xlabel(f"Component 1 ({shares[0]:.0%} of the variance)", fontsize=8)
     ax.set_ylabel(f"Component 2 ({shares[1]:.0%})", fontsize=8)

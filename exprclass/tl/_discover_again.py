@@ -111,7 +111,7 @@ def _verdict(result: xr.Dataset, merged: Merged, testable: np.ndarray, alpha: fl
             lines.append("They differ more than in a Gaussian population, but could be the ends of a continuum.")
     else:
         held = ["+".join(str(names[label]) for label in union) for union in merged.classes]
-        how_many = f"All {len(held)}" if len(held) == len(names) else len(held)
+        how_many = f"All {len(held)}" if len(held) == len(names) > 2 else len(held)
         lines = [f"{how_many} classes exist here too (p = {merged.p_value:.2g}): {listed(held, len(held))}."]
     if not np.isnan(merged.detectable):
         lines.append(f"Joined classes are not shown to differ. {not_the_same(merged.detectable)}")

@@ -3,7 +3,7 @@
 A rotation keeps every gene's variance and the genes' covariance, and so the choice of genes and components too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -76,7 +76,9 @@ class SplitTest:
         backed = _gaussian_p(components, contrasts, _SUPPORT_ROTATIONS, _SUPPORT_LEVEL, rng) <= _SUPPORT_LEVEL
         gains = np.append(observed, by_markers.max())[None]
         blocks = [(span.stop - span.start, rng.spawn(1)[0]) for span in spans(self.n_rotations, _BLOCK)]
-        for rotated in map_blocks(partial(self._rotated, components, views), blocks, self.n_jobs, local=True):
+        # The null of a large cohort has fewer samples, and must be free to cut off as small a share of them.
+        null = replace(self, min_size=min(self.min_size, max(MIN_SIZE, self.min_size * MAX_ROTATED // n_samples)))
+        for rotated in map_blocks(partial(null._rotated, components, views), blocks, self.n_jobs, local=True):
             gains = np.vstack([gains, rotated])
             # Each view is scaled by its own null, and the best counts: for every rotation as for the samples.
             by_view = _scaled(gains[:, :-1])
