@@ -16,12 +16,7 @@ class Mentions:
     """Replaces names by others. Those that `stay` are left alone, also where one of the former is a part of them."""
 
     def __init__(self, replacements: Mapping[str, str], stay: Collection[str]) -> None:
-        # A small number cannot be told from a class or a count, and identifies nobody.
-        self.replacements = {
-            old: new
-            for old, new in replacements.items()
-            if old.strip() and old != new and not (old.isdigit() and len(old) < _SHORTEST_WORD)
-        }
+        self.replacements = {old: new for old, new in replacements.items() if old.strip() and old != new}
         self.stay = stay
 
     def replaced(self, value: Any) -> Any:
@@ -46,13 +41,16 @@ class Mentions:
             return value.dtype.kind in "OUT" and any(map(self.are_in, np.ravel(value)))
         if isinstance(value, list | tuple | set):
             return any(map(self.are_in, value))
-        return isinstance(value, str) and value in self.replacements
+        return isinstance(value, str) and self._is_name(value)
+
+    def _is_name(self, text: str) -> bool:
+        return text in self.replacements and not _is_small_number(text)
 
     def _is_removed(self, key: object) -> bool:
         return isinstance(key, str) and self._in_text(key).count(REMOVED) > key.count(REMOVED)
 
     def _in_text(self, text: str) -> str:
-        if text in self.replacements:
+        if self._is_name(text):
             return self.replacements[text]
         found = [name for name in self.replacements if name in text]
         if not found:
@@ -62,7 +60,14 @@ class Mentions:
         return re.sub(pattern, lambda match: self.replacements.get(match[0], match[0]), text)
 
 
+def _is_small_number(name: str) -> bool:
+    """Such a name counts only in quotation marks, as a summary has it."""
+    return name.isdigit() and len(name) < _SHORTEST_WORD
+
+
 def _standing_alone(name: str) -> str:
+    if _is_small_number(name):
+        return f"(?<='){name}(?=')"
     if len(name) < _SHORTEST_WORD and not any(map(str.isdigit, name)):
         return rf"(?<=['/\\]){re.escape(name)}(?=['/\\._])"
     return rf"(?<![^\W_])(?<!\d\.){re.escape(name)}(?![^\W_])"

@@ -20,7 +20,7 @@ from .history import HISTORY_KEY, calls, history_entry, seen_samples, with_lines
 from .mentions import REMOVED, Mentions
 from .r_notes import without_stale_notes
 from .renaming import DISPLACED
-from .results import renamed_error, result_keys
+from .results import class_names, renamed_error, result_keys
 
 _NOT_TRAINED = ("held_out", "excluded")
 _MEDIAN_TIMES = ("median_survival", "median_survival_lower", "median_survival_upper")
@@ -98,7 +98,8 @@ def _former_names(records: list[dict[str, Any]], history: Mapping[str, Any], rem
 
 def _labels(adata: AnnData) -> set[object]:
     """Words that parameters use for other things than samples."""
-    return {*adata.obs.columns, *adata.var_names, *adata.layers, *adata.uns}
+    classes = (name for key in result_keys(adata) for name in class_names(adata.uns[key]))
+    return {*classes, *adata.obs.columns, *adata.layers, *adata.uns}
 
 
 def _cleared(entry: Mapping[str, Any], gone: pd.Index, mentions: Mentions) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .encoding import SAMPLE_DIMS, attributes, check_format, is_encoded
 from .mentions import Mentions
-from .results import result_keys
+from .results import class_names, result_keys
 
 Renaming = Mapping[str, str]
 """From old name to new, for the names that change."""
@@ -59,7 +59,9 @@ def _renamed_result(adata: AnnData, entry: Mapping[str, Any], samples: Renaming,
             arrays = [_arrays(part).get(variable, ()) for part in parts.values() for variable in variables]
             stored = [name for array in arrays for name in (array["levels"] if isinstance(array, Mapping) else array)]
             renamings |= dict.fromkeys(variables, _displacing(renaming, stored, present))
-    mentions = Mentions(renamings.get("sample", {}), adata.obs_names)
+    classes = class_names(entry)
+    of_samples = {old: new for old, new in renamings.get("sample", {}).items() if old not in classes}
+    mentions = Mentions(of_samples, adata.obs_names)
     renamed = {}
     for name, part in parts.items():
         facts = _with_genes(attributes(part), renamings["genes"]) if of_model else attributes(part)

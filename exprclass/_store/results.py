@@ -66,6 +66,12 @@ def is_current(adata: AnnData, key: str) -> bool:
     return bool(known) and "sample" not in changes(adata, entry).renamed
 
 
+def class_names(entry: Mapping[str, Any]) -> set[str]:
+    """Name a result's classes, which its summary quotes as it does samples."""
+    groups = entry["coords"].get("group", ())
+    return set(map(str, groups["levels"] if isinstance(groups, Mapping) else groups))
+
+
 def renamed_error(key: str, function: str, noun: str, names: pd.Index) -> str:
     """Say that names have passed to other samples or genes, and what to do."""
     axis = "obs_names" if noun == "sample" else "var_names"

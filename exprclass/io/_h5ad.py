@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._store.encoding import FORMAT, FORMAT_KEY, check_format, decode, encode
 from .._store.portable import portable_uns
-from ._h5ad_checksum import add_checksum, verify_checksum
+from ._h5ad_checksum import add_checksum, check_damage
 from ._h5ad_elements import restored, simplified
 from ._hdf5 import naming_damage, open_hdf5, require_room
 
@@ -52,7 +52,7 @@ def write_model(model: "Predictor", path: Path, compression: str | None = None) 
 
 def read_h5ad(path: Path, backed: Literal["r", "r+"] | None = None) -> "AnnData | Predictor":
     """Open an h5ad file, and give its columns the types they had."""
-    verify_checksum(path)
+    check_damage(path)
     with open_hdf5(path) as file:
         with naming_damage(path):
             has_obs, notes = "obs" in file, json.loads(file.attrs.get(_NOTES, "{}"))

@@ -4,6 +4,7 @@ It stands after the end that the file declares. Other readers ignore it, and the
 opens the file for writing, so an edited file never passes for a damaged one.
 """
 
+import mmap
 import struct
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,8 @@ _PAGE = 4096
 """The trailer starts a page of its own, so that the file's length alone tells that there was one."""
 _SUPERBLOCK = struct.Struct("<8sB31xQ")
 """HDF5's signature, the superblock's version and, in version 0, the end of the file."""
-_BLOCK = 2**20
+_HEAP, _HEAP_ENTRY = b"GCOL\x01\x00\x00\x00", struct.Struct("<H6xQ")
+_BLOCK, _LARGEST_SEARCHED = 2**20, 2**30
 
 
 def add_checksum(path: Path) -> None:
@@ -28,23 +30,42 @@ def add_checksum(path: Path) -> None:
         file.write(_TRAILER.pack(_SIGNATURE, _padded(size), _crc(file, _padded(size))))
 
 
-def verify_checksum(path: Path) -> None:
-    """Refuse a file that is not as it was written. One that has no checksum passes."""
-    size = path.stat().st_size - _TRAILER.size
-    if size < _PAGE or size % _PAGE:
-        return
+def check_damage(path: Path) -> None:
+    """Refuse a file that is not as it was written. Without a checksum, only damage to its text can be seen."""
     with path.open("rb") as file:
-        signature, version, end = _SUPERBLOCK.unpack(file.read(_SUPERBLOCK.size))
-        file.seek(size)
-        trailer = file.read()
-        has_room = signature == b"\x89HDF\r\n\x1a\n" and version == 0 and _padded(end) == size
-        if (has_room or trailer.startswith(_SIGNATURE)) and trailer != _TRAILER.pack(
-            _SIGNATURE, size, _crc(file, size)
-        ):
-            raise ValueError(
-                f"{path.name} is damaged: it does not match the checksum that was written with it. Copy it again from "
-                "its source or a backup."
-            )
+        matches = _matches_checksum(file, path.stat().st_size - _TRAILER.size)
+        if matches is False or (matches is None and 0 < path.stat().st_size <= _LARGEST_SEARCHED and _lacks_text(file)):
+            fault = "some of its text is blank" if matches is None else "it does not match its checksum"
+            raise ValueError(f"{path.name} is damaged: {fault}. Copy it again from its source or a backup.")
+
+
+def _matches_checksum(file: IO[bytes], size: int) -> bool | None:
+    if size < _PAGE or size % _PAGE:
+        return None
+    signature, version, end = _SUPERBLOCK.unpack(file.read(_SUPERBLOCK.size))
+    file.seek(size)
+    trailer = file.read()
+    has_room = signature == b"\x89HDF\r\n\x1a\n" and version == 0 and _padded(end) == size
+    if not has_room and not trailer.startswith(_SIGNATURE):
+        return None
+    return trailer == _TRAILER.pack(_SIGNATURE, size, _crc(file, size))
+
+
+def _lacks_text(file: IO[bytes]) -> bool:
+    """Look in the global heaps, which hold the strings, for an entry of no length: the library steps over it forever."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.find(_HEAP)
+        while 0 <= start <= len(content) - _HEAP_ENTRY.size:
+            last = min(start + _HEAP_ENTRY.unpack_from(content, start)[1], len(content)) - _HEAP_ENTRY.size
+            place = start + _HEAP_ENTRY.size
+            while place <= last:
+                number, length = _HEAP_ENTRY.unpack_from(content, place)
+                if not number and not length:
+                    return True
+                # Entry 0 is the free space, whose length includes its header.
+                place += _HEAP_ENTRY.size + -(-length // 8) * 8 if number else length
+            start = content.find(_HEAP, start + 1)
+    return False
 
 
 def _padded(size: int) -> int:

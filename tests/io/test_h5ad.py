@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import exprclass as ec
-from exprclass.io import _files
+from exprclass.io import _files, _h5ad_checksum
 
 DATES = pd.to_datetime(["2020-01-31", None, "2021-07-01 12:30:00.000005"], format="ISO8601")
 COLUMNS = {
@@ -256,3 +256,13 @@ def test_an_object_from_read_lazy_can_be_written(archive, tmp_path):
     again, first = ec.read(tmp_path / "again.h5ad"), ec.read(archive)
     pd.testing.assert_frame_equal(again.to_df(), first.to_df())
     assert ec.get.result(again, "s2n").identical(ec.get.result(first, "s2n"))
+
+
+def test_blank_text_in_a_file_without_a_checksum_is_refused_before_it_can_hang(archive):
+    anndata.read_h5ad(archive).write_h5ad(archive)
+    assert ec.read(archive).shape == (30, 400)
+    content = archive.read_bytes()
+    start = content.index(b"GCOL") + 1024
+    archive.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
+    with pytest.raises(ValueError, match=r"study\.h5ad is damaged"):
+        _h5ad_checksum.check_damage(archive)

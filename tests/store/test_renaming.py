@@ -197,3 +197,15 @@ def test_tools_run_after_concat(uns_merge, apart, tmp_path):
     for key in ("s2n", "vote", "survival"):
         xr.testing.assert_allclose(ec.get.result(joined, key), ec.get.result(fresh, key))
     assert ec.get.history(joined)["function"].iloc[-1] == "tl.survival"
+
+
+def test_a_summary_follows_the_samples_that_it_names(tmp_path):
+    adata = numbered(ec.datasets.simulate(20, 500))
+    adata.X[11] = adata.X[6]
+    ec.tl.qc(adata)
+    part = adata[7:].copy()
+    ec.pp.rename(part, obs_names=range(1, 14))
+    ec.write(part, tmp_path / "a.h5ad")
+    summaries = [ec.get.result(one, "qc").attrs["summary"] for one in (adata, part, ec.read(tmp_path / "a.h5ad"))]
+    for summary, names in zip(summaries, ["'7', '12'", "'7 (removed)', '5'", "'<removed>', '5'"], strict=True):
+        assert f"Nearly identical to another: {names}." in summary
