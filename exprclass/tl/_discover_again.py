@@ -40,9 +40,8 @@ def discover_again(
     found = _assigned(run, model, layer, data.rows)
     result, names = found.result.isel(sample=np.flatnonzero(data.rows)), model.groups
     calls, winners = (pd.Index(names).get_indexer(result[name].values) for name in ("call", "winner"))
-    # Unsure samples stay in the test: leaving them out would make a gap.
-    sound = np.isin(result["reason"].values, ["", "weak"]) & (result["role"].values == "held_out")
-    labels = np.where(sound, winners, -1)
+    # Samples without a call stay in the test: they lie between the classes, so leaving them out would make a gap.
+    labels = np.where(result["role"].values == "held_out", winners, -1)
     x = data.preprocessed().x
     labels[stand_ins(run, data, x, patients, labels) != np.arange(len(labels))] = -1
     sizes = np.bincount(labels[labels >= 0], minlength=len(names))
@@ -55,7 +54,7 @@ def discover_again(
     result.update(associations(run.adata, data.rows, calls, run.seed))
     result.attrs["follows"] = followed(result)
     note_batches(run, batches, calls)
-    confidence = np.where(sound | (calls >= 0), result.get("balanced_probability", np.nan), np.nan)
+    confidence = np.where(calls >= 0, result.get("balanced_probability", np.nan), np.nan)
     result.update(
         {
             "confidence": ("sample", confidence),

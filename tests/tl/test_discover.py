@@ -7,7 +7,7 @@ from scipy import sparse, stats
 from sklearn.metrics import adjusted_rand_score
 
 import exprclass as ec
-from tests.benchmarks import false_classes
+from tests.benchmarks import false_classes, traps_discovery
 
 
 def discovered(adata, **options):
@@ -38,6 +38,15 @@ def test_the_leukemias_as_loaded_become_aml_t_and_b():
     assert table.max(axis=1).sum() >= 36
     assert next(iter(result.attrs["follows"])) == "subtype"
     assert "may be a batch effect" in result.attrs["note"]
+
+
+def test_b_and_t_are_found_in_linear_intensities(rscript, tmp_path):
+    rscript(f'file.copy(system.file("data/ALL.rda", package = "ALL"), "{tmp_path}")', packages=["ALL"])
+    adata = ec.read(tmp_path / "ALL.rda")
+    adata.X = 2**adata.X
+    discovered(adata)
+    table = pd.crosstab(adata.obs["discover"], adata.obs["BT"].str[0])
+    assert table.max(axis=1).sum() == 128
 
 
 def test_a_subtype_is_found_on_genes_that_vary_little_beside_the_main_split():
@@ -186,6 +195,10 @@ def test_a_cohort_with_the_same_correlations_and_no_classes_does_not_confirm_the
         p_values.append(float(discovered(second, model=model)["p_value"]))
         assert second.obs["discover"].nunique() == 3
     assert sorted(p_values)[1] > 0.05
+
+
+def test_samples_that_get_no_call_leave_no_gap_between_two_classes():
+    assert np.mean([traps_discovery.second_cohort(seed, signal=False) <= 0.05 for seed in range(12)]) <= 2 / 12
 
 
 def test_absent_classes_and_training_samples_confirm_nothing(cohorts):
