@@ -219,7 +219,7 @@ def _sums(x: Any, rows: np.ndarray) -> np.ndarray:
 def _bits(values: Any) -> np.ndarray:
     """Give the same integers for the same numbers, with one zero and one NaN."""
     values = values.toarray() if sparse.issparse(values) else values
-    values = values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+    values = np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else values
     with np.errstate(all="ignore"):
         single = np.array(values, dtype=np.float32)
         single += 0

@@ -52,7 +52,7 @@ def _matches_checksum(file: IO[bytes], size: int) -> bool | None:
 
 
 def _lacks_text(file: IO[bytes]) -> bool:
-    """Look in the global heaps, which hold the strings, for an entry of no length: the library steps over it forever."""
+    """Look in the global heaps, which hold the strings, for an entry of no length, which the library never passes."""
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         start = content.find(_HEAP)
         while 0 <= start <= len(content) - _HEAP_ENTRY.size:

@@ -121,12 +121,7 @@ def _genes_of_probes(adata: AnnData, by: GeneTable) -> list[list[str]]:
     if isinstance(by, str):
         return [_genes_in(entry) for entry in column(adata, by, "var")]
     if isinstance(by, pd.DataFrame):
-        symbols = [title for title in by if _SYMBOL.fullmatch(str(title))]
-        if symbols and not pd.api.types.is_integer_dtype(by.index) and by.index.isin(adata.var_names).any():
-            by = pd.DataFrame(by[symbols[:1]])
-        if by.shape[1] not in (1, 2):
-            raise ValueError(f"by= has the columns {listed(by.columns)}. Pass just two: the probe, and then its gene.")
-        by = by.iloc[:, -1].set_axis(by.index if by.shape[1] == 1 else by.iloc[:, 0])
+        by = _by_probe(by, adata.var_names)
     if not isinstance(by, pd.Series | Mapping):
         raise TypeError(f"by= takes a column of var, or a table keyed by probe, not a {type(by).__name__}.")
     table: dict[str, list[str]] = {}
@@ -137,6 +132,15 @@ def _genes_of_probes(adata: AnnData, by: GeneTable) -> list[list[str]]:
             f"by= knows none of the probes: it has {listed(table, 3)}, and the object {listed(adata.var_names, 3)}."
         )
     return [list(dict.fromkeys(table.get(probe, ()))) for probe in adata.var_names]
+
+
+def _by_probe(table: pd.DataFrame, probes: pd.Index) -> pd.Series:
+    symbols = [title for title in table if _SYMBOL.fullmatch(str(title))]
+    if symbols and not pd.api.types.is_integer_dtype(table.index) and table.index.isin(probes).any():
+        table = table[symbols[:1]]
+    if table.shape[1] not in (1, 2):
+        raise ValueError(f"by= has the columns {listed(table.columns)}. Pass just two: the probe, and then its gene.")
+    return table.iloc[:, -1].set_axis(table.index if table.shape[1] == 1 else table.iloc[:, 0])
 
 
 def _genes_in(entry: Any) -> list[str]:

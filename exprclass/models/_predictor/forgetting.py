@@ -26,7 +26,7 @@ def why_it_needs_samples(model: xr.Dataset, first_removed: bool) -> str | None:
 
 def fingerprint_genes(model: xr.Dataset) -> pd.Index:
     """Name the genes that `forgetting` needs."""
-    positions = model["fingerprints_genes"].values.ravel() if _PRINTS in model.dims else []
+    positions = model["fingerprints_genes"].values.ravel() if _PRINTS in model.dims else np.arange(0)
     return pd.Index(model["input_genes"].values[positions], dtype=object)
 
 
@@ -41,7 +41,7 @@ def forgetting(model: xr.Dataset, values: np.ndarray) -> xr.Dataset:
         prints = model["fingerprints_prints"]
         kept = np.array([row.tobytes() in known for row in np.nan_to_num(prints.values)])
         # One empty fingerprint, which matches nothing, keeps the array a table.
-        model = model.drop_vars(prints.name).assign(
+        model = model.drop_vars("fingerprints_prints").assign(
             fingerprints_prints=prints[kept] if kept.any() else xr.full_like(prints[:1], np.nan)
         )
         if not kept.all():
