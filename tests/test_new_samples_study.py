@@ -136,6 +136,16 @@ def test_a_z_scored_breast_cohort_is_sound_unless_it_is_all_er_positive(breast, 
         ec.tl.predict(z_scored(breast[1][breast[1].obs["er"] == 1]), model)
 
 
+@pytest.mark.parametrize("name", ["vote", "ridge"])
+def test_er_status_goes_from_affymetrix_logs_to_agilent_ratios_by_the_ids_in_var(public_data, name):
+    vdx, nki = (ec.read(public_data / path) for path in ("cohorts/vdxs.rda", "studies/nkis.rda"))
+    ec.tl.classify(vdx, "er", name, cv=None, rng=0)
+    with pytest.raises(ValueError, match="as reference="):
+        ec.tl.predict(nki, ec.get.model(vdx, "classify"))
+    ec.tl.predict(nki, ec.get.model(vdx, "classify"), reference=nki)
+    assert ec.get.performance(nki, "predict").loc["held_out", "accuracy"] > 0.9
+
+
 def test_gene70_calls_neither_noise_nor_shuffled_genes_and_centres_log_cpm_as_it_advises(studies):
     model, rng = studies.gene70(), np.random.default_rng(0)
     ratios = studies.vantveer()[:, model.genes].to_df().fillna(0)

@@ -19,7 +19,7 @@ def rows() -> list[tuple[str, str, str, str]]:
     obtained = labs["mean_strength"].to_series().sort_values()
     published = new.obs.groupby("lab", observed=True)["published_strength"].mean()[obtained.index]
     table = [
-        ("Independent set, frozen model with all fitness checks", "29/34 called, 0 wrong", _calls(new), ""),
+        ("Independent set, frozen model with all its checks", "29/34 called, 0 wrong", _calls(new), ""),
         (
             f"Mean strength at {', '.join(obtained.index)}",
             ", ".join(f"{mean:.2f}" for mean in published),
@@ -46,5 +46,5 @@ def rows() -> list[tuple[str, str, str, str]]:
 
 
 def _calls(adata: AnnData) -> str:
-    figures = ec.get.performance(adata, "predict").loc["held_out"]
-    return f"{figures['n_called']:.0f}/{figures['n']:.0f} called, {figures['n_wrong']:.0f} wrong"
+    metrics = ec.get.performance(adata, "predict").loc["held_out"]
+    return f"{metrics['n_called']:.0f}/{metrics['n']:.0f} called, {metrics['n_wrong']:.0f} wrong"

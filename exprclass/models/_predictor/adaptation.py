@@ -12,7 +12,7 @@ from ..._core.matrix import Matrix
 from ..._core.messages import counted
 from .baseline import Baseline
 from .centers import ClassCenters
-from .cohorts import centered_on_itself, match_classes, published_centers
+from .cohorts import centered_on_itself, is_other_spread, match_classes, published_centers
 from .frozen import Model
 from .platforms import for_other_kind, is_other_kind
 from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_scale
@@ -49,10 +49,16 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     if other_kind := is_other_kind(model, scale := usual_scale(own_genes)):
         model, note = for_other_kind(model, some, scale)
         notes.append(note)
+    rescale = other_kind
     if model.baseline is None:
         baseline = Baseline.unlabelled(some.source)
     else:
         baseline = replace(model.baseline, profile=Profile().learn(some.source[:, model.baseline.checked.genes_]))
+        if not (scale.is_linear or any(step.any_scale for step in model.recipe.steps_)):
+            # Most of these genes are no markers, so their spread does not depend on the cohort's mix of classes.
+            rescale |= is_other_spread(
+                model.baseline.profile.sd_ / np.where(baseline.profile.sd_ > 0, baseline.profile.sd_, np.nan)
+            )
     used = np.arange(len(model.genes)) if baseline.centers is None else baseline.centers.genes_
     genes = model._classifier_genes[used]
     model = replace(model, baseline=baseline, offsets=pd.Series(0.0, genes))
@@ -63,7 +69,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
         offsets, remarks = published_centers(model, values, check_mix)
         return replace(model, offsets=pd.Series(offsets, genes), n_reference=len(values)), notes + remarks
     self_centered = scale.kind == "centered" and centered_on_itself(screening.x)
-    moved = match_classes(model, values, self_centered=self_centered, rescale=other_kind, check=check_mix)
+    moved = match_classes(model, values, self_centered=self_centered, rescale=rescale, check=check_mix)
     centers = _with_cohorts_similarity(baseline.centers, values * moved.gains + moved.offsets)
     return replace(
         model,

@@ -7,11 +7,12 @@ import numpy as np
 from ..._core.matrix import Matrix
 from ..._core.spacing import evenly
 from .frozen import FrozenModel
-from .mix import class_spread, estimate_mix
+from .mix import Mix, class_spread, estimate_mix
 
 _MIN_VALUES, _MIX_MARKERS, _LOOKED_AT = 5, 50, 100
 _LIKE_SPREAD = 1.5
 """Genes that vary up to so many times as much or as little as in training are only shifted."""
+_LEAST_WITHIN = 0.05
 _GAIN_PRIOR = 10
 """A gene's own gain counts as much as the common one in a cohort of this size."""
 _USUAL_SPREAD, _LIKE_TRAINING, _ONE_CLASS = 1.5, 0.8, 0.4
@@ -46,45 +47,58 @@ def centered_on_itself(x: Matrix) -> bool:
 def match_classes(model: FrozenModel, values: np.ndarray, *, self_centered: bool, rescale: bool, check: bool) -> Moved:
     """Move each gene's mean onto what the training classes would give in the cohort's mix.
 
-    With `rescale`, or if the cohort is on another scale, the SDs are matched too.
+    With `rescale`, or if the cohort proves to be on another scale, the SDs are matched too.
     """
-    centers, n_trained, n_candidates = model._centers, model._n_trained, len(model._classifier_genes)
+    centers, rescale = model._centers, rescale or self_centered
     assert centers is not None
     mean, sd = _mean_and_sd(values)
-    markers = centers.markers(sd > 0, _MIX_MARKERS)
     classes, trained = centers.standardized, centers.shares_
-    within = np.maximum(1 - trained @ np.square(classes), 0.05)
-    expected = classes[:, markers] * _reliability(classes[:, markers], trained, n_trained, n_candidates)
-    ratios, gains = centers.sd_ / np.where(sd > 0, sd, np.nan), np.ones(len(mean))
-    shares = trained
-    for rescaled in (True,) if rescale or self_centered else (False, True):
-        if not len(markers):
-            break
-        common = np.median(ratios[markers]) if rescaled else 1.0
-        deviations = (values - mean)[:, markers] / (sd if rescaled else centers.sd_)[markers]
-        levels = None if self_centered else ((common * mean - centers.mean_) / centers.sd_)[markers]
-        nuisance = np.column_stack([np.ones(len(mean)), centers.mean_])[markers] / centers.sd_[markers, None]
-        if not model._cuts_a_score:
-            shares, known = estimate_mix(deviations, expected, trained, levels, nuisance)
-            if self_centered:
-                # Centring took the levels away, but not how little the classes' markers vary together in one class.
-                spread = class_spread(deviations, expected, trained) / (centers.spread_ or _USUAL_SPREAD)
-                known &= spread > (_LIKE_TRAINING - 1 / np.sqrt(len(values)) if shares is trained else _ONE_CLASS)
-            if check and not known:
-                raise ValueError(
-                    "The cohort seems to be of one class, or nearly, and its values do not tell which: centring it on "
-                    f"itself would spread it over all the classes. {_ANOTHER_COHORT}"
-                )
-        # In whole samples, so that a cohort with just the training mix gets the plain difference of means.
-        shares = trained if shares is trained else _rounded(shares, len(values))
-        wanted = ratios * np.sqrt(within + shares @ np.square(classes - shares @ classes))
-        if rescaled:
-            gains = _shrunk(wanted, len(values))
-        if rescaled or 1 / _LIKE_SPREAD < np.nanmedian(wanted) < _LIKE_SPREAD:
-            break
+    shares, known = _mix(model, values, self_centered=self_centered, rescale=rescale)
+    within = np.maximum(1 - trained @ np.square(classes), _LEAST_WITHIN)
+    ratios = (
+        centers.sd_ * np.sqrt(within + shares @ np.square(classes - shares @ classes)) / np.where(sd > 0, sd, np.nan)
+    )
+    if not rescale and is_other_spread(ratios):
+        return match_classes(model, values, self_centered=self_centered, rescale=True, check=check)
+    if check and not known:
+        raise ValueError(
+            "The cohort seems to be of one class, or nearly, and its values do not tell which: centring it on itself "
+            f"would spread it over all the classes. {_ANOTHER_COHORT}"
+        )
+    gains = _shrunk(ratios, len(values)) if rescale and (ratios > 0).any() else np.ones(len(mean))
     target = centers.mean_ + np.nan_to_num((shares - trained) @ classes * centers.sd_)
     # A gene without any training value has no say in the classifier, and needs no offset.
     return Moved(np.where(np.isnan(centers.mean_), 0, target - gains * mean), gains, shares)
+
+
+def is_other_spread(ratios: np.ndarray) -> bool:
+    """Tell from the ratios of two labs' SDs, gene by gene, whether shifting alone would not do."""
+    ratios = ratios[np.isfinite(ratios)]
+    return bool(len(ratios)) and not 1 / _LIKE_SPREAD < np.median(ratios) < _LIKE_SPREAD
+
+
+def _mix(model: FrozenModel, values: np.ndarray, *, self_centered: bool, rescale: bool) -> Mix:
+    """Estimate the cohort's mix of classes, on the markers that it measures."""
+    centers = model._centers
+    assert centers is not None
+    (mean, sd), trained = _mean_and_sd(values), centers.shares_
+    markers = centers.markers(sd > 0, _MIX_MARKERS)
+    if model._cuts_a_score or not len(markers):
+        return Mix(trained, True)
+    mean, sd, trained_mean, trained_sd, classes = (
+        part[..., markers] for part in (mean, sd, centers.mean_, centers.sd_, centers.standardized)
+    )
+    classes = classes * _reliability(classes, trained, model._n_trained, len(model._classifier_genes))
+    deviations = (values[:, markers] - mean) / (sd if rescale else trained_sd)
+    gain = np.median(trained_sd / sd) if rescale else 1.0
+    levels = None if self_centered else (gain * mean - trained_mean) / trained_sd
+    nuisance = np.column_stack([1 / trained_sd, trained_mean / trained_sd])
+    shares, known = estimate_mix(deviations, classes, trained, levels, nuisance)
+    if self_centered:
+        # Centring took the levels away, but not how little the classes' markers vary together within one class.
+        spread = class_spread(deviations, classes, trained) / (centers.spread_ or _USUAL_SPREAD)
+        known &= spread > (_LIKE_TRAINING - 1 / np.sqrt(len(values)) if shares is trained else _ONE_CLASS)
+    return Mix(trained if shares is trained else _rounded(shares, len(values)), known)
 
 
 def published_centers(model: FrozenModel, values: np.ndarray, check: bool) -> tuple[np.ndarray, list[str]]:

@@ -60,6 +60,8 @@ class Coverage:
             absent = model.genes[needed[~self.present[needed]]]
             where = "the model's weight" if weights.shape[1] == 1 else "the weight in one of the model's problems"
             retrain = "" if model._is_published else "train again on the shared genes (mask_var=), or "
+            if self.asked is None and self.share >= _WITH_OFFSETS and model.offsets is None:
+                retrain = f"pass a cohort of another platform as reference=, which needs half of it, or {retrain}"
             raise ValueError(
                 f"The new samples lack {len(absent):,} of the {counted(len(needed), 'gene')} that the model uses, with "
                 f"{1 - self.share:.0%} of {where}: {listed(absent)}. {naming_hint(absent, x.genes, x.samples, var)} "
