@@ -15,7 +15,7 @@ from .centers import ClassCenters
 from .cohorts import centered_on_itself, is_other_spread, match_classes, published_centers
 from .frozen import Model
 from .platforms import for_other_kind, is_other_kind
-from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_scale
+from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_samples, usual_scale
 from .refusals import BACKWARDS
 from .screening import Screening
 
@@ -43,7 +43,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
         )
     _check_size(screening.x.shape[0], "has")
     screening.coverage.check(screening.x, screening.var)
-    own_genes = _some(screening)
+    own_genes = usual_samples(_some(screening))
     some = Matrix.of(screening.match.take(own_genes), genes=model.genes)
     _check_cohort(screening, some.source)
     if other_kind := is_other_kind(model, scale := usual_scale(own_genes)):

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.messages import counted, listed
-from .identifiers import as_keys, identifier_columns, unversioned
-from .identifiers import as_name as as_name
-from .identifiers import as_names as as_names
+from .identifiers import as_keys, as_names, identifier_columns, unversioned
 
 _MOST_PROBES = 50
 

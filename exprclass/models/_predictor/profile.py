@@ -31,10 +31,15 @@ def sampled_rows(labels: np.ndarray, most: int = _SAMPLES) -> np.ndarray:
     return rows
 
 
-def usual_scale(values: np.ndarray) -> Scale:
-    """Judge the scale that most samples are on: one unlogged sample does not make the others linear."""
+def usual_samples(values: np.ndarray) -> np.ndarray:
+    """Leave out the odd unlogged sample among logs, which would pass its scale on to them all."""
     large = (values > LARGEST_LOG).any(axis=1)
-    return judge(values if large.mean() > 0.5 else values[~large])
+    return values if large.mean() > 0.5 else values[~large]
+
+
+def usual_scale(values: np.ndarray) -> Scale:
+    """Judge the scale that most samples are on."""
+    return judge(usual_samples(values))
 
 
 class Measures(NamedTuple):
