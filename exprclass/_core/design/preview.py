@@ -5,10 +5,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .. import matrix
 from ..matrix import Matrix
 from ..spacing import evenly
 
-_MOST_GENES, _FEWEST_GENES, _MOST_VALUES = 400, 64, 2**21
+_MOST_GENES, _FEWEST_GENES = 400, 64
 _LARGEST_LOG = 50
 _PREVIEWS: WeakKeyDictionary[Matrix, "Preview"] = WeakKeyDictionary()
 
@@ -24,7 +25,7 @@ class Preview(NamedTuple):
 def preview(x: Matrix) -> Preview:
     """Read the sample of genes, once for each matrix."""
     if x not in _PREVIEWS:
-        n_genes = int(np.clip(_MOST_VALUES // x.shape[0], _FEWEST_GENES, _MOST_GENES))
+        n_genes = int(np.clip(matrix.CHUNK_VALUES // x.shape[0], _FEWEST_GENES, _MOST_GENES))
         values = filled(x.take(columns=evenly(x.shape[1], n_genes)).dense())
         if not (varies := (values != values[0]).any(axis=0)).all():
             values = values[:, varies]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import matrix
 from ..parallel import spans
 from ..testing.permutations import crossed
 
@@ -12,7 +13,6 @@ MOST_SAMPLES = 10_000
 """The search compares every pair, so it is not made among more samples than this."""
 FEWEST_PATIENTS = 3
 
-_BLOCK_VALUES = 2**21
 _FEWEST_ALIKE = 14
 
 
@@ -93,7 +93,7 @@ def _nearest(logs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     centred -= centred.mean(axis=1, keepdims=True)
     norms = np.einsum("ij,ij->i", centred, centred)
     neighbors, nearest = np.empty((len(logs), count), dtype=int), np.empty((len(logs), count))
-    for span in spans(len(logs), _BLOCK_VALUES // len(logs)):
+    for span in spans(len(logs), matrix.CHUNK_VALUES // len(logs)):
         squares = norms[span, None] + norms - 2 * (centred[span] @ centred.T)
         np.fill_diagonal(squares[:, span], np.inf)
         places, rows = np.argpartition(squares, count - 1, axis=1)[:, :count], np.arange(len(squares))[:, None]
