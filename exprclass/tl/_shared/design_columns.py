@@ -14,7 +14,8 @@ BATCH_WORDS = (
     "cohort", "study", "dataset",
 )  # fmt: skip
 PATIENT_WORDS = (
-    "patient", "donor", "subject", "individual", "participant", "person", "caseid", "animal", "mouse", "pair", "cellline",
+    "patient", "donor", "subject", "individual", "participant", "person", "caseid", "animal", "mouse", "pair",
+    "cellline",
 )  # fmt: skip
 _BEFORE = "(?:seq|sequencing|rna|rnaseq|library|lib|prep|extraction|processing|scan|array|source|collection|study|bcr)*"
 _AFTER = "(?:id|ids|no|nr|num|number|name|code|barcode|label|ch1)*"
