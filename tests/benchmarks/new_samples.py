@@ -33,9 +33,7 @@ def called(model, adata, **options):
 
 
 def sound_samples():
-    print(
-        "| Model | Held-out samples | Lose a call to a check | Right calls lost as unlike their class |\n|---|--:|--:|--:|"
-    )
+    print("| Model | Held-out samples | Lose a call to a check | Right calls lost as unlike |\n|---|--:|--:|--:|")
     for name in MODELS:
         found = pd.concat(
             called(trained(adata, adata.obs["fold_1"] != fold, name), adata[adata.obs["fold_1"] == fold])
@@ -43,15 +41,12 @@ def sound_samples():
             for fold in adata.obs["fold_1"].unique()
         )
         right = found[found["right"] & found["reason"].isin(["", "unlike its class"])]
-        print(
-            f"| {name} | {len(found):,} | {found['reason'].isin(CHECKED).mean():.1%} | {right['call'].isna().mean():.1%} |"
-        )
+        lost = found["reason"].isin(CHECKED).mean()
+        print(f"| {name} | {len(found):,} | {lost:.1%} | {right['call'].isna().mean():.1%} |")
 
 
 def unknown_classes():
-    print(
-        "| Study | Model | Left-out class called: without the rule | with it | Right calls lost |\n|---|---|--:|--:|--:|"
-    )
+    print("| Study | Model | Left-out class called | with the rule | Right calls lost |\n|---|---|--:|--:|--:|")
     khan = ec.datasets.khan()
     studies = {
         "Golub's three subtypes": (ec.datasets.golub(), "subtype", {"recipe": "golub1999"}),
@@ -75,9 +70,7 @@ def unknown_classes():
 
 
 def mixes():
-    print(
-        "| Cohort | Cohorts | Refused | Winner right: plain means | `reference=` | no shift |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Cohort | Cohorts | Refused | Right: plain means | `reference=` | no shift |\n|---|--:|--:|--:|--:|--:|")
     rng, rows = np.random.default_rng(0), {}
     for adata in tasks():
         classes = adata.obs["class"]
@@ -117,9 +110,8 @@ def absent_genes():
     for share, parts in found.items():
         table = pd.concat(parts)
         calls = table[table["call"].notna()]
-        print(
-            f"| {share:.0%} | {len(table):,} | {len(calls) / len(table):.0%} | {1 - calls['right'].mean():.1%} | {table['right'].mean():.0%} |"
-        )
+        wrong, right = 1 - calls["right"].mean(), table["right"].mean()
+        print(f"| {share:.0%} | {len(table):,} | {len(calls) / len(table):.0%} | {wrong:.1%} | {right:.0%} |")
 
 
 def colorectal():

@@ -4,6 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import exprclass as ec
 from exprclass.models import CtValues, RankNormalizer, ReferenceGeneNormalizer
@@ -166,6 +167,12 @@ def test_counts_go_to_arrays_with_a_part_of_the_genes_and_then_to_one_sample(seq
 def test_arrays_go_to_counts(sequenced, name):
     counts = ec.tl.predict(sequenced[1], train(as_arrays(sequenced[0]), name), copy=True)
     assert ec.get.performance(counts, "predict").loc["held_out", "accuracy"] > 0.9
+
+
+def test_sparse_counts_are_carried_across_as_dense_ones_are(sequenced):
+    model, dense = train(as_arrays(sequenced[0])), sequenced[1]
+    found = [ec.tl.predict(with_values(dense, x), model, copy=True) for x in (dense.X, sparse.csr_matrix(dense.X))]
+    np.testing.assert_allclose(*(adata.obs["predict_strength"] for adata in found))
 
 
 def test_probabilities_stay_honest_when_most_genes_are_absent():

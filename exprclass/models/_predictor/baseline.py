@@ -100,6 +100,7 @@ MAY_BE_MISSING = {
     "centres_min_similarity",
     "centres_typical_similarity",
     "centres_spread",
+    "centres_n_samples",
 }
 
 

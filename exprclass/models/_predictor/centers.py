@@ -26,11 +26,12 @@ class ClassCenters(Estimator):
         **dict.fromkeys(("genes", "mean", "sd"), ("gene",)),
         "centres": ("group", "gene"),
         **dict.fromkeys(("shares", "min_similarity"), ("group",)),
-        **dict.fromkeys(("typical", "typical_similarity", "spread"), ()),
+        **dict.fromkeys(("n_samples", "typical", "typical_similarity", "spread"), ()),
     }
     min_similarity_: np.ndarray | None
     typical_similarity_: float | None
     spread_: float | None
+    n_samples_: int | None
 
     def learn(self, values: Matrix, genes: np.ndarray, labels: np.ndarray, n_groups: int, classes: bool) -> Self:
         """Learn from the columns `genes` of all training samples. Groups that only cut a score are no `classes`."""
@@ -38,6 +39,7 @@ class ClassCenters(Estimator):
         members = labels == np.arange(n_groups)[:, None]
         _, means, variances = set_moments(Kernel(used), np.vstack([np.ones(len(labels)), members]))
         self.genes_, self.mean_, self.centres_, self.shares_ = genes, means[0], means[1:], members.mean(axis=1)
+        self.n_samples_ = len(labels)
         self.sd_ = np.sqrt(np.where(variances[0] > 0, variances[0], np.nan))
         distances = np.sort(self._distances(used.take(sampled_rows(labels)).dense()))
         # On genes that were chosen for it, a handful of samples lie far closer to their class than any new one will.
@@ -75,7 +77,7 @@ class ClassCenters(Estimator):
             return z @ centers.T / np.sqrt(np.square(z).sum(axis=1, keepdims=True) * (present @ np.square(centers).T))
 
     def unlike(self, values: np.ndarray, markers: np.ndarray) -> np.ndarray:
-        """Tell (sample, class) who points away from a class, and has come only about halfway to it from amid the classes.
+        """Tell (sample, class) who points away from a class, and has come only about halfway to it.
 
         A sound sample with noise of its own fails only the first, and a faint one only the second.
         """

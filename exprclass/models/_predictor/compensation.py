@@ -9,7 +9,7 @@ from ..._core.kernel.correlations import CORRELATIONS
 from .frozen import FrozenModel
 
 _KEPT_DISTANCE = 0.5
-"""New samples of two classes lie about this share as far apart as the training samples, which the weights were fit to."""
+"""New samples of two classes are taken to lie this share as far apart as those that the weights were fitted to."""
 
 
 class Compensation(NamedTuple):

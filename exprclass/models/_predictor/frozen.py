@@ -85,6 +85,8 @@ class FrozenModel:
 
     @property
     def _n_trained(self) -> int:
+        if self._centers is not None and self._centers.n_samples_:
+            return int(self._centers.n_samples_)
         prints = None if self.baseline is None else self.baseline.fingerprints
         return 0 if prints is None else len(prints.prints_)
 
