@@ -13,11 +13,15 @@ _SHORTEST_WORD = 4
 
 
 class Mentions:
-    """Replaces names by others. Those that `stay` are left alone, also where one of the former is a part of them."""
+    """Replaces names by others. Those that `stay` are left alone, also where one of the former is a part of them.
 
-    def __init__(self, replacements: Mapping[str, str], stay: Collection[str]) -> None:
+    With `quoted`, only names in quotation marks count.
+    """
+
+    def __init__(self, replacements: Mapping[str, str], stay: Collection[str], *, quoted: bool = False) -> None:
         self.replacements = {old: new for old, new in replacements.items() if old.strip() and old != new}
         self.stay = stay
+        self.pattern_of = _in_quotes if quoted else _standing_alone
 
     def replaced(self, value: Any) -> Any:
         """Replace them throughout JSON types. An entry of a dictionary goes whole if its key was removed."""
@@ -56,7 +60,7 @@ class Mentions:
         if not found:
             return text
         found += [name for name in self.stay if name in text]
-        pattern = "|".join(map(_standing_alone, sorted(found, key=len, reverse=True)))
+        pattern = "|".join(map(self.pattern_of, sorted(found, key=len, reverse=True)))
         return re.sub(pattern, lambda match: self.replacements.get(match[0], match[0]), text)
 
 
@@ -65,9 +69,13 @@ def _is_small_number(name: str) -> bool:
     return name.isdigit() and len(name) < _SHORTEST_WORD
 
 
+def _in_quotes(name: str) -> str:
+    return f"(?<='){re.escape(name)}(?=')"
+
+
 def _standing_alone(name: str) -> str:
     if _is_small_number(name):
-        return f"(?<='){name}(?=')"
+        return _in_quotes(name)
     if len(name) < _SHORTEST_WORD and not any(map(str.isdigit, name)):
         return rf"(?<=['/\\]){re.escape(name)}(?=['/\\._])"
     return rf"(?<![^\W_])(?<!\d\.){re.escape(name)}(?![^\W_])"

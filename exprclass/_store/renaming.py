@@ -60,8 +60,9 @@ def _renamed_result(adata: AnnData, entry: Mapping[str, Any], samples: Renaming,
             stored = [name for array in arrays for name in (array["levels"] if isinstance(array, Mapping) else array)]
             renamings |= dict.fromkeys(variables, _displacing(renaming, stored, present))
     classes = class_names(entry)
-    of_samples = {old: new for old, new in renamings.get("sample", {}).items() if old not in classes}
-    mentions = Mentions(of_samples, adata.obs_names)
+    quoted = {old: new for old, new in genes.items() if old not in adata.obs_names and old not in adata.obs}
+    quoted |= renamings.get("sample", {})
+    mentions = Mentions({old: new for old, new in quoted.items() if old not in classes}, adata.obs_names, quoted=True)
     renamed = {}
     for name, part in parts.items():
         facts = _with_genes(attributes(part), renamings["genes"]) if of_model else attributes(part)
