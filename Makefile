@@ -30,6 +30,9 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.peers
 	$(BIN)/python -m tests.benchmarks.limits
 	$(BIN)/python -m tests.benchmarks.calls
+	$(BIN)/python -m tests.benchmarks.accuracy
+	$(BIN)/python -m tests.benchmarks.new_samples
+	$(BIN)/python -m tests.benchmarks.traps
 
 wheel: $(VENV)/.dev
 	$(BIN)/python -m build --wheel
