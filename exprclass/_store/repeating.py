@@ -28,8 +28,10 @@ def repeatable_calls(adata: AnnData) -> list[dict[str, Any]]:
             if (label := f"{place} model") in arguments or key not in models:
                 models[key] = _thawed(arguments[label] if label in arguments else _applied_model(adata, key))
             if models[key] is not None:
-                # The stored model has the offsets that a reference cohort gave it.
-                params |= {"model": models[key], "reference": None}
+                params["model"] = models[key]
+                if getattr(models[key], "offsets", None) is not None:
+                    # The stored model has what the reference cohort gave it.
+                    params["reference"] = None
     return records
 
 

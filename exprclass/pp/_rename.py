@@ -32,7 +32,7 @@ def rename(adata: AnnData, *, obs_names: Names = None, var_names: Names = None, 
     Returns
     -------
     AnnData or None
-        Sets ``obs_names`` and ``var_names``. A stored model then expects new samples to have the new gene names.
+        Sets ``obs_names``, ``var_names`` and the results in ``uns``. A stored model then expects the new gene names.
 
     Examples
     --------
