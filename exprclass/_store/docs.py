@@ -65,6 +65,11 @@ PARAMETERS = {
     ),
     "copy": "Return a changed copy, and leave `adata` as it is.",
     "ax": "Draw into these axes.",
+    "show": "Call ``plt.show()`` after drawing. The axes or figure are returned either way.",
+    "show_names": (
+        "Write the samples' names. By default up to 80 samples are named, without the parts of long names\n"
+        "that are not needed to tell them apart."
+    ),
 }
 _SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-{3,}\n|\Z)", re.M | re.S)
 _NEXT_SECTION = re.compile(r"^(?=\w[\w ]*\n-{3,}\n)|\Z", re.M)

@@ -8,20 +8,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from .._core.spacing import scattered
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, MISSING, class_colors
-from ._style import legend, literal, marker, name_ticks, panels, swatches
+from ._style import legend, literal, marker, name_ticks, panels, plot, swatches
 
 _BINS = 20
 
 
-@documented
-def batch_effect(adata: AnnData, key: str = "batch_effect") -> Figure:
+@plot
+def batch_effect(adata: AnnData, key: str = "batch_effect", *, show: bool | None = None) -> Figure:
     """Show each batch's classes, the genes' p-values for a batch effect, and a predictor's strength by batch.
 
     Without a batch effect the p-values lie flat, along the dashed line. The last panel needs a result that was
-    computed with ``key=``; its dashed line is the minimum strength.
+    computed with ``key=``. Its hollow samples got no call, and its dashed line is the minimum strength, for a model
+    that calls by one and not by probability.
 
     Returns
     -------
@@ -54,7 +55,7 @@ def batch_effect(adata: AnnData, key: str = "batch_effect") -> Figure:
     axes[0].set_ylabel(literal(params["batch"]))
     if entries:
         legend(fig, entries, title=params["groupby"])
-    return fig
+    return with_caveats(fig, {key: result})
 
 
 def _classes(ax: Axes, result: xr.Dataset, colors: list[str]) -> None:
@@ -89,7 +90,8 @@ def _strengths(ax: Axes, result: xr.Dataset, colors: list[str]) -> None:
     ax.scatter(strength, heights, size, facecolors=np.where(result["called"], edges, "none"), edgecolors=edges)
     places = np.arange(result.sizes["batch"])
     ax.vlines(result["mean_strength"].values, places - 0.38, places + 0.38, color=INK, linewidth=2)
-    ax.axvline(result.attrs["min_strength"], color=INK, linestyle="--", linewidth=0.8)
+    if result.attrs["min_strength"] > 0:
+        ax.axvline(result.attrs["min_strength"], color=INK, linestyle="--", linewidth=0.8)
     called = np.rint(np.nan_to_num(result["call_rate"].values) * result["n_scored"].values).astype(int)
     counts = ax.secondary_yaxis("right")
     name_ticks(counts.yaxis, [f"{n}/{of}" for n, of in zip(called, result["n_scored"].values, strict=True)])

@@ -11,19 +11,18 @@ from matplotlib.ticker import PercentFormatter
 from .._core.options import check_count
 from .._core.testing.rates import exact_interval, probability_bins
 from .._store.calls import ROLE_TITLES
-from .._store.docs import documented
 from .._store.scored import HELD_OUT, Scored, scored_rows, shared_role
 from ..get._performance import class_number, predictor_results, risk_result
-from ._caveats import axes_with_caveats
+from ._caveats import with_caveats
 from ._colors import palette
 from ._performance import GUIDE
-from ._style import legend, literal
+from ._style import axes, legend, literal, plot
 from ._survival_calibration import survival_calibration
 
 _SAMPLES_A_BIN = 25
 
 
-@documented
+@plot
 def calibration(
     adata: AnnData,
     key: str | Sequence[str] | None = None,
@@ -32,6 +31,7 @@ def calibration(
     role: str | None = None,
     n_bins: int | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw how often a stated probability comes true. Probabilities that can be trusted lie on the diagonal.
 
@@ -62,7 +62,7 @@ def calibration(
     if n_bins is not None:
         check_count("n_bins", n_bins)
     if (key is None or isinstance(key, str)) and (risk := risk_result(adata, key)) is not None:
-        return survival_calibration(risk, role, n_bins, ax)
+        return with_caveats(survival_calibration(risk, role, n_bins, ax), {key or "": risk})
     results = predictor_results(adata, key)
     role = shared_role(results, role)
     first_groups = next(iter(results.values()))["group"].values.tolist()
@@ -70,7 +70,7 @@ def calibration(
         positive = first_groups[1]
     claims = {name: _claims(name, result, role, positive) for name, result in results.items()}
 
-    ax = axes_with_caveats(ax, (5.4, 4.0), results)
+    ax = axes(ax, (5.4, 4.0))
     (diagonal,) = ax.plot([0, 1], [0, 1], **GUIDE)
     entries = []
     for row, ((name, (stated, came_true)), color) in enumerate(zip(claims.items(), palette(len(claims)), strict=True)):
@@ -91,7 +91,7 @@ def calibration(
         axis.set_major_formatter(PercentFormatter(1))
     ax.set_title(ROLE_TITLES[role], fontsize=10)
     legend(ax, [*entries, ("as stated", diagonal)])
-    return ax
+    return with_caveats(ax, results)
 
 
 def _claims(key: str, result: xr.Dataset, role: str, positive: object) -> tuple[np.ndarray, np.ndarray]:

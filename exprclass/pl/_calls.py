@@ -1,7 +1,6 @@
 """The strengths of all calls, and the votes behind one."""
 
 from itertools import permutations
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -15,24 +14,29 @@ from matplotlib.ticker import AutoLocator
 
 from .._core.messages import suggestion
 from .._store.calls import ANY_PREDICTING_TOOL, ROLE_TITLES, class_numbers, role_metrics
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, class_colors, column_colors, label_colors, legend_colors
 from ._heatmap import strip
 from ._names import class_column, gene_labels, object_genes
-from ._style import axes, legend, literal, marker, name_ticks, swatches
+from ._style import axes, legend, literal, marker, name_ticks, plot, swatches
 
 _SYMBOLS = {"Called": "o", "No call": "o", "Wrong call": "X", "Called, class not in the model": "D"}
 _HALF_WIDTH = 0.38
 _REST = "#999999"
+_THRESHOLD: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 
 
-@documented
-def vote(adata: AnnData, key: str = "vote", *, color: str | None = None, ax: Axes | None = None) -> Axes:
-    """Plot each sample's prediction strength, by role, with the threshold for a call (Golub's Fig. 3A).
+@plot
+def vote(
+    adata: AnnData, key: str = "vote", *, color: str | None = None, ax: Axes | None = None, show: bool | None = None
+) -> Axes:
+    """Plot how sure each call is, by role, with the threshold for a call (Golub's Fig. 3A).
 
-    It shows any result with calls: of ``tl.vote``, ``tl.classify``, ``tl.signature`` or ``tl.predict``. Samples
-    without a call are hollow, wrong calls are crosses, and a bar marks each role's median.
+    It shows any result with calls: of ``tl.vote``, ``tl.classify``, ``tl.signature`` or ``tl.predict``. The height is
+    what decides the call: the winner's probability for a model with `max_error`, and otherwise the strength. Where
+    each fold set its own threshold, a band spans them. Samples without a call are hollow, wrong calls are crosses,
+    and a bar marks each role's median.
 
     Parameters
     ----------
@@ -50,7 +54,8 @@ def vote(adata: AnnData, key: str = "vote", *, color: str | None = None, ax: Axe
     >>> ec.pl.vote(adata, color="subtype").figure.savefig("strengths.png")
     """
     result = load(adata, key, ["call", "strength"], ANY_PREDICTING_TOOL)
-    role, strength = result["role"].values, result["strength"].values
+    by_probability = "min_probability" in result
+    role, strength = result["role"].values, result["balanced_probability" if by_probability else "strength"].values
     roles = [name for name in ROLE_TITLES if name in role]
     if not roles:
         raise ValueError(f"Every sample of this object was excluded from {key!r}, so none has a strength.")
@@ -61,15 +66,19 @@ def vote(adata: AnnData, key: str = "vote", *, color: str | None = None, ax: Axe
         colored = label_colors(adata, class_column(adata, key), winners)
     else:
         colored = column_colors(adata, color, shown)
-    threshold = result.attrs["min_strength"]
-    top = max(1, threshold, strength[shown].max(initial=0))
+    thresholds = (
+        result["min_probability"].values if by_probability else np.full(len(role), result.attrs["min_strength"])
+    )
+    thresholds, bottom = thresholds[shown], 1 / result.sizes["group"] if by_probability else 0
+    top = max(1, thresholds.max(initial=0), strength[shown].max(initial=0))
     area = float(np.clip(4000 / max(len(shown), 1), 7, 30))
 
     ax = axes(ax, (2.4 + 2.1 * len(roles), 3.9))
     x, y, outcomes = np.zeros(len(shown)), strength[shown], _outcomes(result)[shown]
     for place, name in enumerate(roles):
         if (own := role[shown] == name).any():
-            x[own] = place + _swarm(y[own] / top, area)
+            x[own] = place + _swarm((y[own] - bottom) / (top - bottom), area)
+            _threshold(ax, place, thresholds[own])
             ax.hlines(np.median(y[own]), place - 0.44, place + 0.44, color=INK, linewidth=1.2, zorder=3.5)
     entries: list[tuple[str, Artist]] = [*swatches(legend_colors(colored)).items(), ("", marker("none"))]
     for outcome, symbol in _SYMBOLS.items():
@@ -81,16 +90,26 @@ def vote(adata: AnnData, key: str = "vote", *, color: str | None = None, ax: Axe
             face, edge, _ = _look(outcome, _REST)
             entries.append((outcome, marker(symbol, markerfacecolor=face, markeredgecolor=edge)))
     entries.append(("Median", Line2D([], [], color=INK, linewidth=1.2)))
-    if threshold > 0:
-        line = ax.axhline(threshold, color=INK, linestyle="--", linewidth=0.8, zorder=1)
-        entries.append((f"Threshold, {threshold:g}", line))
+    if thresholds.any():
+        span = " to ".join(dict.fromkeys(f"{limit:.3g}" for limit in (thresholds.min(), thresholds.max())))
+        entries.append((f"Threshold, {span}", Line2D([], [], **_THRESHOLD)))
     ax.set_xticks(range(len(roles)), [_role_label(result, name) for name in roles], fontsize=9)
-    ax.set(xlim=(-0.55, len(roles) - 0.45), ylim=(-0.03 * top, 1.04 * top), ylabel="Prediction strength")
-    notes = [result.attrs[name] for name in ("sample_subset", "note") if name in result.attrs]
-    ax.set_xlabel("\n".join(fill(literal(note, 300), 25 + 30 * len(roles)) for note in notes), fontsize=7)
+    ax.set(xlim=(-0.55, len(roles) - 0.45), ylim=(bottom - 0.03 * (top - bottom), top + 0.04 * (top - bottom)))
+    ax.set_ylabel(
+        "Probability of the winner,\nwith equally common classes" if by_probability else "Prediction strength"
+    )
     ax.tick_params(axis="x", length=0)
     legend(ax, entries, title=color or "Winner")
-    return ax
+    return with_caveats(ax, {key: result})
+
+
+def _threshold(ax: Axes, place: int, thresholds: np.ndarray) -> None:
+    """Draw the median threshold of one role's samples, on a band from the lowest to the highest."""
+    across = [place - 0.5, place + 0.5]
+    if thresholds.any():
+        ax.plot(across, np.full(2, np.median(thresholds)), zorder=1, **_THRESHOLD)
+    if np.ptp(thresholds):
+        ax.fill_between(across, thresholds.min(), thresholds.max(), color=INK, alpha=0.08, linewidth=0, zorder=0)
 
 
 def _outcomes(result: xr.Dataset) -> np.ndarray:
@@ -110,8 +129,9 @@ def _swarm(heights: np.ndarray, area: float) -> np.ndarray:
     diameter = np.sqrt(area) / 200
     rows = (heights / diameter).astype(int)
     place = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    steps = (place + 1) // 2 * np.where(place % 2, 1, -1) - (np.bincount(rows)[rows] % 2 == 0) / 2
-    return steps * min(2.2 * diameter, _HALF_WIDTH / max(np.abs(steps).max(), 1))
+    abreast = np.bincount(rows)[rows]
+    steps = (place + 1) // 2 * np.where(place % 2, 1, -1) - (abreast % 2 == 0) / 2
+    return steps * np.minimum(2.2 * diameter, 2 * _HALF_WIDTH / np.maximum(abreast - 1, 1))
 
 
 def _role_label(result: xr.Dataset, role: str) -> str:
@@ -125,7 +145,7 @@ def _role_label(result: xr.Dataset, role: str) -> str:
     return f"{ROLE_TITLES[role]}\n{counts}{verdict}"
 
 
-@documented
+@plot
 def sample_votes(
     adata: AnnData,
     key: str = "vote",
@@ -134,6 +154,7 @@ def sample_votes(
     problem: str | None = None,
     gene_symbols: str | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Plot why one sample got its call: each gene's vote, and with many classes each class's decision value.
 
@@ -175,7 +196,7 @@ def sample_votes(
         ax = axes(ax, (5.5, 1.4 + 1.5 * depth))
         _decisions(ax, one, colors)
         ax.set_title(_verdict(one), fontsize=10)
-        return ax
+        return with_caveats(ax, {key: result})
     position, sides = _problem(one, problem)
     # Folds that chose their own number of genes are padded to one length.
     voted = pd.notna(one["voter"].values[position])
@@ -188,7 +209,7 @@ def sample_votes(
     if above:
         _decisions(strip(ax, "top", above - depth, depth), one, colors)
     ax.set_title(_verdict(one), fontsize=10, y=1, pad=6 + 72 * above)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
 def _problem(one: xr.Dataset, wanted: str | None) -> tuple[int, tuple[str, str]]:
@@ -244,5 +265,8 @@ def _verdict(one: xr.Dataset) -> str:
     call, truth = _class_of(one, "call"), one["truth"].item()
     made = f"no call ({one['reason'].item()})" if call is None else f"called {literal(call, 24)}"
     known = "" if pd.isna(truth) else f"; true class {literal(truth, 24)}"
-    facts = f"{ROLE_TITLES[one['role'].item()]}; strength {float(one['strength']):.3f}{known}"
+    sureness = f"strength {float(one['strength']):.3f}"
+    if "min_probability" in one:
+        sureness = f"probability {float(one['balanced_probability']):.3f} (needs {float(one['min_probability']):.3f})"
+    facts = f"{ROLE_TITLES[one['role'].item()]}; {sureness}{known}"
     return f"{literal(one['sample'].item(), 30)}: {made}\n{facts}"

@@ -7,18 +7,17 @@ from matplotlib.axes import Axes
 from .._core.messages import counted
 from .._store.calls import ROLE_TITLES
 from .._store.comparison import METRICS, pair_outcome
-from .._store.docs import documented
 from .._store.results import load
-from ._caveats import axes_with_caveats
+from ._caveats import with_caveats
 from ._colors import palette
 from ._performance import GUIDE
-from ._style import literal, name_ticks
+from ._style import axes, literal, name_ticks, plot
 
 _MOST_PAIRS = 6
 
 
-@documented
-def compare(adata: AnnData, key: str = "compare", *, ax: Axes | None = None) -> Axes:
+@plot
+def compare(adata: AnnData, key: str = "compare", *, ax: Axes | None = None, show: bool | None = None) -> Axes:
     """Draw each predictor's metric with its 95% limits, under the paired differences.
 
     Limits may overlap although the paired difference is clear, since the predictors stumble on the same samples.
@@ -50,7 +49,7 @@ def compare(adata: AnnData, key: str = "compare", *, ax: Axes | None = None) -> 
     if len(pairs) > _MOST_PAIRS:
         lines.append(f"and {counted(len(pairs) - _MOST_PAIRS, 'more pair')}")
 
-    ax = axes_with_caveats(ax, (6.6, 1.0 + 0.35 * len(names) + 0.15 * len(lines)), {key: result})
+    ax = axes(ax, (6.6, 1.0 + 0.35 * len(names) + 0.15 * len(lines)))
     places, colors = np.arange(len(names)), palette(len(names))
     ax.hlines(places, result[f"{metric}_lower"].values, result[f"{metric}_upper"].values, colors=colors)
     ax.scatter(result[metric].values, places, c=colors, zorder=3)
@@ -61,4 +60,4 @@ def compare(adata: AnnData, key: str = "compare", *, ax: Axes | None = None) -> 
     samples = f"{ROLE_TITLES[result.attrs['role']].lower()}, {counted(result.attrs['n_included'], 'sample')}"
     ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{METRICS[metric].title} ({samples}; {better} is better)")
     ax.set_title("\n".join(lines), loc="left", fontsize=8)
-    return ax
+    return with_caveats(ax, {key: result})

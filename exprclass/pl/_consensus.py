@@ -10,23 +10,27 @@ from matplotlib.figure import Figure
 
 from .._core.cluster.consensus import AMBIGUOUS
 from .._core.options import check_choice
-from .._store.docs import documented
 from .._store.results import load
+from ._annotations import annotations
+from ._caveats import with_caveats
 from ._colors import INK, MISSING, palette
-from ._heatmap import annotations, heatmap
-from ._style import axes, legend, panels
+from ._heatmap import heatmap
+from ._sample_names import sample_labels
+from ._style import axes, legend, panels, plot
 
 _MEASURES = {"pac": "Ambiguous pairs (PAC)", "agreement": "Agreement (adjusted Rand index)"}
 
 
-@documented
+@plot
 def consensus(
     adata: AnnData,
     key: str = "consensus",
     *,
     n_clusters: int | None = None,
     color: str | Sequence[str] | None = None,
+    show_names: bool | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw how often each two samples fell into one cluster.
 
@@ -55,18 +59,18 @@ def consensus(
     order = np.argsort(place)[(place < 0).sum() :]
     if not len(order):
         raise ValueError(f"None of the samples that {key!r} clustered are left in the object.")
-    bars = annotations(adata, color, order)
-    if (own := f"{key}_k{count}") in adata.obs:
-        bars |= annotations(adata, own, order)
-    ax = axes(ax, (8, 6.2 + 0.18 * len(bars)))
-    names, matrix = list(adata.obs_names[order]), result["consensus"].values[np.ix_(order, order)]
-    label = f"Consensus with {count} clusters"
-    heatmap(ax, matrix, rows=names, columns=names, bars=bars, label=label, cmap="Blues", limits=(0, 1))
-    return ax
+    clusters = annotations(adata, own if (own := f"{key}_k{count}") in adata.obs else None, order)
+    bars = annotations(adata, color, order, beside=clusters) | clusters
+    names = sample_labels(adata.obs_names, order, show_names)
+    side = max(4.5, 0.09 * min(len(names or ()), 100))
+    ax = axes(ax, (side + 2.4, side + 0.5 + 0.18 * len(bars)))
+    matrix, label = result["consensus"].values[np.ix_(order, order)], f"Consensus with\n{count} clusters"
+    heatmap(ax, matrix, columns=names, bars=bars, label=label, cmap="Purples", limits=(0, 1))
+    return with_caveats(ax, {key: result})
 
 
-@documented
-def consensus_cdf(adata: AnnData, key: str = "consensus") -> Figure:
+@plot
+def consensus_cdf(adata: AnnData, key: str = "consensus", *, show: bool | None = None) -> Figure:
     """Draw the distribution of the consensus for each number of clusters, its ambiguity, and the subsets' agreement.
 
     Stable clusters give a curve that is flat across the shaded range.
@@ -97,7 +101,7 @@ def consensus_cdf(adata: AnnData, key: str = "consensus") -> Figure:
         ax.scatter(counts, result[name], c=colors, zorder=3, clip_on=False)
         ax.set(xlabel="Number of clusters", ylabel=label, xticks=counts, ylim=(0, None))
     legend(fig, zip(counts, lines, strict=True), title="Clusters")
-    return fig
+    return with_caveats(fig, {key: result})
 
 
 def _result(adata: AnnData, key: str) -> xr.Dataset:

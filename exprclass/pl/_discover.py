@@ -9,19 +9,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.options import check_count
-from .._store.docs import documented
 from .._store.results import load
+from ._annotations import annotations
+from ._caveats import with_caveats
 from ._colors import INK, class_colors
-from ._heatmap import GAP, annotations, bars_depth, heatmap, heatmap_size, standardized, strip
+from ._heatmap import GAP, bars_depth, heatmap, heatmap_size, standardized, strip
 from ._names import gene_labels
-from ._style import axes, literal
+from ._sample_names import sample_labels
+from ._style import axes, literal, plot
 
 _TOTAL_GENES, _FOLLOWED = 48, 3
 _CONFIDENCE_DEPTH, _LEVEL_DEPTH, _MAP_WIDTH = 0.35, 0.2, 2.4  # inches
-_NAMED_SAMPLES = 100
 
 
-@documented
+@plot
 def discover(
     adata: AnnData,
     key: str = "discover",
@@ -29,6 +30,8 @@ def discover(
     color: str | Sequence[str] | None = None,
     n_genes: int | None = None,
     gene_symbols: str | None = None,
+    show_names: bool | None = None,
+    show: bool | None = None,
 ) -> Figure:
     """Draw the classes that :func:`exprclass.tl.discover` found, with the evidence for them.
 
@@ -66,15 +69,16 @@ def discover(
         )
     if color is None:
         color = [name for name in result.attrs["follows"] if name in adata.obs][:_FOLLOWED]
-    bars = annotations(adata, color, order) | annotations(adata, key if key in adata.obs else None, order)
+    classes = annotations(adata, key if key in adata.obs else None, order)
+    bars = annotations(adata, color, order, beside=classes) | classes
     colors = class_colors(adata, key if key in adata.obs else None, result["group"].values)
     fills = np.array(list(colors.values()))[labels[order]]
     names = gene_labels(adata, result.indexes["shown"][genes], gene_symbols)
 
     depths = _depths(result["parent"].values) if "parent" in result else np.zeros(1, dtype=int)
-    width, height = heatmap_size(len(genes), len(order), len(bars))
-    ax = axes(None, (width + _MAP_WIDTH + 1 + 0.05 * max(map(len, names)), height + _LEVEL_DEPTH * depths.max() + 0.6))
-    samples = list(adata.obs_names[order]) if len(order) <= _NAMED_SAMPLES else None
+    samples = sample_labels(adata.obs_names, order, show_names)
+    width, height = heatmap_size(names, samples, len(bars))
+    ax = axes(None, (width + _MAP_WIDTH + 0.5, height + _LEVEL_DEPTH * depths.max() + 0.6))
     heatmap(
         ax, standardized(result["expression"].values[np.ix_(order, genes)].T), rows=names, columns=samples, bars=bars
     )
@@ -90,7 +94,7 @@ def discover(
     assert figure is not None
     _map(_beside(ax, figure), places[order], fills, result["variance_share"].values)
     figure.suptitle(literal(result.attrs["summary"].partition("\n")[0].partition(" They nest")[0], 120), fontsize=11)
-    return figure
+    return with_caveats(figure, {key: result})
 
 
 def _shown_genes(adata: AnnData, result: xr.Dataset, n_genes: int | None) -> np.ndarray:

@@ -10,18 +10,20 @@ from scipy.cluster import hierarchy
 
 from .._core.cluster import trees
 from .._core.options import check_count
-from .._store.docs import documented
 from .._store.results import load
+from ._annotations import annotations
+from ._caveats import with_caveats
 from ._colors import INK
-from ._heatmap import GAP, annotations, bars_depth, heatmap, heatmap_size, standardized, strip
+from ._heatmap import GAP, bars_depth, heatmap, heatmap_size, standardized, strip
 from ._names import gene_labels
-from ._style import axes
+from ._sample_names import sample_labels
+from ._style import axes, plot
 
 MAX_CROSS_TREE = 3000
 _TREE_DEPTH = 0.8
 
 
-@documented
+@plot
 def hclust(
     adata: AnnData,
     key: str = "hclust",
@@ -29,7 +31,9 @@ def hclust(
     color: str | Sequence[str] | None = None,
     n_genes: int = 60,
     gene_symbols: str | None = None,
+    show_names: bool | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw a heatmap whose genes and samples are both in the order of their trees.
 
@@ -76,12 +80,12 @@ def hclust(
     else:
         values, samples = values[:, order], samples[order]
     names = gene_labels(adata, shown[genes], gene_symbols)
-    bars = annotations(adata, color, samples)
-    if of_samples and key in adata.obs:
-        bars |= annotations(adata, key, samples)
-    width, height = heatmap_size(len(genes), len(samples), len(bars))
-    ax = axes(ax, (width + _TREE_DEPTH + 0.05 * max(map(len, names)), height + _TREE_DEPTH))
-    heatmap(ax, values, rows=names, columns=list(adata.obs_names[samples]), bars=bars)
+    clusters = annotations(adata, key if of_samples and key in adata.obs else None, samples)
+    bars = annotations(adata, color, samples, beside=clusters) | clusters
+    columns = sample_labels(adata.obs_names, samples, show_names)
+    width, height = heatmap_size(names, columns, len(bars))
+    ax = axes(ax, (width + _TREE_DEPTH, height + _TREE_DEPTH))
+    heatmap(ax, values, rows=names, columns=columns, bars=bars)
     above, beside = (own, cross) if of_samples else (cross, own)
     if above is not None:
         _dendrogram(strip(ax, "top", bars_depth(bars), _TREE_DEPTH), *above, upright=True)
@@ -89,7 +93,7 @@ def hclust(
         # The names stand beyond the tree, since the colour scale and the legend have the other side.
         ax.tick_params(axis="y", length=0, pad=72 * (_TREE_DEPTH + 2 * GAP))
         _dendrogram(strip(ax, "left", GAP, _TREE_DEPTH), *beside, upright=False)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
 def _cross_tree(rows: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:

@@ -1,27 +1,31 @@
 """A heatmap of genes by samples, under bars that annotate the samples."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import matplotlib as mpl
 import numpy as np
-from anndata import AnnData
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 
-from ._colors import MISSING, ColumnColors, column_colors, legend_colors
+from .._core.messages import counted
+from ._colors import MISSING, ColumnColors, legend_colors
 from ._style import legend, literal, name_ticks, swatches
 
 BAR = 0.14  # inches, like all lengths here
 GAP = 0.04
+_LETTER, _LEGEND_ROW, _SCALE_HEIGHT = 0.058, 0.175, 1.3
+_LONGEST_NAME = 40
 
 
-def heatmap_size(n_genes: int, n_samples: int, n_bars: int = 1) -> tuple[float, float]:
-    """Give a size of figure at which the names can be read, as far as a page allows."""
-    return float(np.clip(4 + 0.11 * n_samples, 6.5, 11)), float(np.clip(1.8 + 0.12 * n_genes, 3.5, 11)) + BAR * n_bars
+def heatmap_size(genes: Sequence[str], samples: Sequence[str] | None, n_bars: int) -> tuple[float, float]:
+    """Give a size of figure at which these labels can be read, as far as a page allows."""
+    cells = 5.5 if samples is None else np.clip(0.095 * len(samples), 3.5, 9)
+    below = 0.2 if samples is None else _LETTER * min(max(map(len, samples)), _LONGEST_NAME)
+    width = cells + 2.2 + _LETTER * max(map(len, genes))
+    return float(width), float(np.clip(0.115 * len(genes), 2.2, 9.5)) + 0.4 + below + (BAR + GAP) * n_bars
 
 
 def standardized(values: np.ndarray) -> np.ndarray:
@@ -29,11 +33,6 @@ def standardized(values: np.ndarray) -> np.ndarray:
     rows = np.ma.masked_invalid(np.asarray(values, dtype=float))
     spread = np.where(np.ma.filled(np.ma.ptp(rows, axis=1), 0) > 0, rows.std(axis=1, ddof=1).filled(1), np.inf)
     return np.ma.filled((rows - rows.mean(axis=1, keepdims=True)) / spread[:, None], np.nan)
-
-
-def annotations(adata: AnnData, names: str | Iterable[str] | None, order: Any = slice(None)) -> dict[str, ColumnColors]:
-    """Colour columns of ``obs`` for the samples at the positions `order`."""
-    return {name: column_colors(adata, name, order) for name in ([names] if isinstance(names, str) else names or ())}
 
 
 def strip(ax: Axes, side: str, start: float, depth: float, span: tuple[float, float] = (0, 1)) -> Axes:
@@ -70,10 +69,10 @@ def heatmap(
     ax: Axes,
     values: np.ndarray,
     *,
-    rows: Sequence[object] | None = None,
-    columns: Sequence[object] | None = None,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
     bars: Mapping[str, ColumnColors] | None = None,
-    label: str = "Expression (SDs from the gene's mean)",
+    label: str = "SDs from the\ngene's mean",
     cmap: str = "RdBu_r",
     limits: tuple[float, float] = (-3, 3),
 ) -> None:
@@ -87,14 +86,19 @@ def heatmap(
     image.set_interpolation("nearest" if max(values.shape) <= 400 else "antialiased")
     ax.spines[:].set_visible(False)
     ax.grid(False)
-    for axis, names, limit in ((ax.yaxis, rows, 40), (ax.xaxis, columns, 20)):
-        name_ticks(axis, () if names is None else names, size=7, limit=limit)
-    colorbar = ax.figure.colorbar(image, cax=strip(ax, "right", 0.12, 0.12, (0, 0.4) if len(values) > 25 else (0, 1)))
+    name_ticks(ax.yaxis, rows or (), size=7, limit=_LONGEST_NAME)
+    name_ticks(ax.xaxis, columns or (), size=7 if values.shape[1] <= 30 else 5.5, limit=_LONGEST_NAME)
+    if columns is None:
+        ax.set_xlabel(counted(values.shape[1], "sample"), fontsize=8)
+    height = ax.bbox.height / ax.figure.dpi
+    colorbar = ax.figure.colorbar(image, cax=strip(ax, "right", 0.12, 0.12, (0, min(1, _SCALE_HEIGHT / height))))
     colorbar.set_label(label, fontsize=8)
     colorbar.ax.tick_params(labelsize=8, length=2)
     colorbar.outline.set_visible(False)
     if bars:
-        annotation_bars(ax, bars, legend_at=0.75)
+        # The legend stands above the colour scale where there is room for both.
+        n_rows = sum(1 + len(legend_colors(bar)) for bar in bars.values())
+        annotation_bars(ax, bars, legend_at=0.03 if n_rows * _LEGEND_ROW + _SCALE_HEIGHT < height else 0.85)
 
 
 def annotation_bars(ax: Axes, bars: Mapping[str, ColumnColors], *, legend_at: float = 0.1) -> None:

@@ -13,22 +13,24 @@ from matplotlib.colors import to_hex, to_rgba_array
 from .. import get
 from .._core.options import check_count
 from .._store.clinical import signed_numbers
-from .._store.docs import documented
 from .._store.inputs import Mask, categories, mask
 from .._store.results import load
 from ..get._markers import is_two_sided, marker_key
 from ..models._recipe import as_recipe
+from ._annotations import annotations
+from ._caveats import with_caveats
 from ._colors import INK, ColumnColors, class_colors, label_colors
-from ._heatmap import BAR, GAP, annotations, heatmap, heatmap_size, standardized, strip
+from ._heatmap import BAR, GAP, heatmap, heatmap_size, standardized, strip
 from ._names import chosen_groups, class_column, gene_labels, object_genes
+from ._sample_names import sample_labels
 from ._shown import predicted_samples, shown_values
-from ._style import axes
+from ._style import axes, plot
 
 _GENES_IN_ALL = 50
 _MADE_BY = "tl.s2n or tl.markers, or of a tool that fits a predictor"
 
 
-@documented
+@plot
 def markers(
     adata: AnnData,
     key: str | None = None,
@@ -39,7 +41,9 @@ def markers(
     gene_symbols: str | None = None,
     mask_obs: Mask = None,
     cmap: str = "RdBu_r",
+    show_names: bool | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Plot each class's best markers across the samples, sorted by class (Golub's Fig. 3B).
 
@@ -112,12 +116,12 @@ def markers(
         bars = {title: label_colors(adata, groupby, classes[order])}
     if len(roles[order].unique()) > 1:
         bars = {"role": _role_colors(roles[order]), **bars}
-    bars |= annotations(adata, color, order)
+    bars |= annotations(adata, color, order, beside=bars)
     labels = gene_labels(adata, genes["gene"], gene_symbols)
+    samples = sample_labels(adata.obs_names, order, show_names)
 
-    width, height = heatmap_size(len(genes), len(order), len(bars))
-    ax = axes(ax, (width + 0.05 * max(map(len, labels)), height))
-    heatmap(ax, standardized(values[within].T), rows=labels, columns=adata.obs_names[order], bars=bars, cmap=cmap)
+    ax = axes(ax, heatmap_size(labels, samples, len(bars)))
+    heatmap(ax, standardized(values[within].T), rows=labels, columns=samples, bars=bars, cmap=cmap)
     colors = class_colors(adata, None if by_number else groupby, names)
     side = strip(ax, "left", GAP, BAR / 2)
     side.imshow(to_rgba_array(genes["group"].map(colors).tolist())[:, None], aspect="auto", interpolation="nearest")
@@ -125,7 +129,7 @@ def markers(
     for divide, codes in ((ax.axvline, blocks[within]), (ax.axhline, pd.factorize(genes["group"])[0])):
         for edge in np.flatnonzero(np.diff(codes)):
             divide(edge + 0.5, color=INK, linewidth=0.6)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
 def _best_genes(adata: AnnData, key: str, result: xr.Dataset, groups: pd.Index, n_genes: int | None) -> pd.DataFrame:

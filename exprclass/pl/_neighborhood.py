@@ -11,23 +11,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from .._core.messages import counted
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, class_colors
 from ._names import chosen_groups
-from ._style import legend, literal, marker, panels
+from ._style import legend, literal, marker, panels, plot
 
 _LEVEL_STYLES = ("-", "--", ":")
 _STATISTICS = {"s2n": "Signal-to-noise", "t": "Welch's t", "correlation": "Correlation with the class"}
 
 
-@documented
+@plot
 def neighborhood(
     adata: AnnData,
     key: str = "neighborhood",
     *,
     groups: Any | Sequence[Any] | None = None,
     ax: Axes | Sequence[Axes] | None = None,
+    show: bool | None = None,
 ) -> Figure:
     """Plot how many genes follow each class, against how many follow permuted labels (Golub's Fig. 2).
 
@@ -75,6 +76,7 @@ def neighborhood(
     entries = {"Observed": marker(markersize=4), **dict(zip(levels, grid[0].lines[1:], strict=False))}
     fig: Any = grid[0].figure
     legend(fig if ax is None else grid[-1], entries, title=counted(result.attrs["n_perms"], "permutation"))
+    with_caveats(grid[0], {key: result})
     return fig
 
 

@@ -12,12 +12,11 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, St
 from .._core.options import check_choice
 from .._core.testing.rates import accuracy_by_call_rate
 from .._store.calls import ROLE_TITLES, class_numbers
-from .._store.docs import documented
 from .._store.results import load
 from ..get import _performance as tables
-from ._caveats import axes_with_caveats
+from ._caveats import with_caveats
 from ._colors import INK, palette
-from ._style import legend, marker, name_ticks
+from ._style import axes, legend, marker, name_ticks, plot
 
 _METRICS = {
     "accuracy": "Winner is right",
@@ -30,9 +29,15 @@ _MAX_NUMBERED = 40
 GUIDE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
 
 
-@documented
+@plot
 def confusion(
-    adata: AnnData, key: str | None = None, *, role: str | None = None, winners: bool = False, ax: Axes | None = None
+    adata: AnnData,
+    key: str | None = None,
+    *,
+    role: str | None = None,
+    winners: bool = False,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the table of :func:`exprclass.get.confusion`.
 
@@ -72,7 +77,7 @@ def confusion(
     labels = 0.07 * min(28, max(len(str(name)) for name in [*table.index, *table.columns]))
     side = float(np.clip(0.3 * shown, 2.4, 10))
     upright = ax is None and labels < side / shown
-    ax = axes_with_caveats(ax, (side + labels + 1.2, side * len(counts) / shown + labels + 1.1), {key: result})
+    ax = axes(ax, (side + labels + 1.2, side * len(counts) / shown + labels + 1.1))
     ax.imshow(cells[:, :shown], interpolation="nearest")
     if max(counts.shape) <= _MAX_NUMBERED:
         for row, column in zip(*np.nonzero(counts), strict=True):
@@ -93,12 +98,17 @@ def confusion(
         outcome += f"\n(and {counts[n_groups:].sum():,} of classes not in the model)"
     ax.set(xlabel="Winner" if winners else "Call", ylabel="True class")
     ax.set_title(f"{ROLE_TITLES[table.attrs['role']]}: {outcome}", fontsize=10)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
-@documented
+@plot
 def sweep(
-    adata: AnnData, key: str | Sequence[str] = "sweep", *, figure: str = "accuracy", ax: Axes | None = None
+    adata: AnnData,
+    key: str | Sequence[str] = "sweep",
+    *,
+    figure: str = "accuracy",
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw cross-validated accuracy by gene count, a line for each model.
 
@@ -130,7 +140,7 @@ def sweep(
         for model, values in zip(result.attrs.get("models", [name]), np.atleast_2d(result[figure]), strict=True):
             label = f"{name}: {model}" if len(keys) > 1 and model != name else model
             curves.append((label, result["n_genes"].values, values))
-    ax, entries = axes_with_caveats(ax, (6.2, 3.6), results), []
+    ax, entries = axes(ax, (6.2, 3.6)), []
     for (label, counts, values), color in zip(curves, palette(len(curves)), strict=True):
         (line,) = ax.plot(counts, values, marker="o", markersize=4 if len(counts) < 20 else 2, color=color)
         entries.append((label, line))
@@ -144,11 +154,13 @@ def sweep(
     if figure != "median_strength":
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     legend(ax, entries)
-    return ax
+    return with_caveats(ax, results)
 
 
-@documented
-def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axes | None = None) -> Axes:
+@plot
+def call_rate(
+    adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axes | None = None, show: bool | None = None
+) -> Axes:
     """Draw the accuracy of the calls against the share of samples called, as the threshold falls.
 
     There is a line for each result and role, and a dot at the result's own threshold: on the probability for a model
@@ -172,12 +184,12 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
     """
     results = tables.predictor_results(adata, key)
     scored = {name: tables.scored_roles(name, result) for name, result in results.items()}
-    ax, entries = axes_with_caveats(ax, (6.2, 3.6), results), []
+    ax, entries = axes(ax, (6.2, 3.6)), []
     for (name, result), color in zip(results.items(), palette(len(results)), strict=True):
         truth, winner = (class_numbers(result, variable) for variable in ("truth", "winner"))
         confidence = result["balanced_probability" if "min_probability" in result else "strength"].values
         # A sample that a check refused stays uncalled at any threshold.
-        confidence = np.where(np.isin(result["reason"].values, ("", "weak")), confidence, np.nan)
+        confidence = np.where(np.isin(result["reason"].values, ("", "weak", "unsure")), confidence, np.nan)
         for role, metrics in scored[name].items():
             known = (result["role"].values == role) & (truth >= 0)
             points = accuracy_by_call_rate((winner == truth)[known], confidence[known])
@@ -190,4 +202,4 @@ def call_rate(adata: AnnData, key: str | Sequence[str] | None = None, *, ax: Axe
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     legend(ax, [*entries, ("as called", marker())])
-    return ax
+    return with_caveats(ax, results)

@@ -7,18 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, column_colors, legend_colors
 from ._labels import label_points
-from ._style import legend, literal, marker, name_ticks, panels, swatches
+from ._style import legend, literal, marker, name_ticks, panels, plot, swatches
 
 _NAMED_SAMPLES, _SHOWN_COLUMNS = 6, 10
 _FDR = 0.05
 
 
-@documented
-def qc(adata: AnnData, key: str = "qc", *, color: str | None = None, show_names: bool = True) -> Figure:
+@plot
+def qc(
+    adata: AnnData, key: str = "qc", *, color: str | None = None, show_names: bool = True, show: bool | None = None
+) -> Figure:
     """Show each sample's depth, genes and likeness, the first two principal components, and what those follow.
 
     Flagged samples are crosses, and the dashed lines are the limits.
@@ -82,6 +84,7 @@ def qc(adata: AnnData, key: str = "qc", *, color: str | None = None, show_names:
     _associations(columns, result)
     entries = {} if colored is None else swatches(legend_colors(colored))
     legend(fig, entries | {f"flagged ({flagged.sum():,})": marker("X", "white", markeredgecolor=INK)}, title=color)
+    with_caveats(fig, {key: result})
     points = np.column_stack([places, result["likeness"].values])
     named = [row for row in np.argsort(points[:, 1]) if flagged[row] and np.isfinite(points[row, 1])][:_NAMED_SAMPLES]
     if show_names and named:
@@ -109,5 +112,6 @@ def _associations(ax: Axes, result: xr.Dataset) -> None:
         ink = "white" if strengths[row, place] > 0.6 else INK
         ax.text(place, row, f"{strengths[row, place]:.2f}", ha="center", va="center", fontsize=8, color=ink)
     name_ticks(ax.yaxis, shown["column"].values, limit=20)
+    ax.set_ylim(max(len(strengths), _SHOWN_COLUMNS / 2) - 0.5, -0.5)
     ax.set_xticks(np.arange(result.sizes["component"]), map(str, result["component"].values))
     ax.set_xlabel("Component (correlations at an FDR of 5%)")

@@ -10,16 +10,16 @@ from matplotlib.ticker import PercentFormatter
 from .._core.testing.estimates import auc
 from .._core.testing.rates import roc_curve
 from .._store.calls import ROLE_TITLES
-from .._store.docs import documented
 from .._store.scored import HELD_OUT, Scored, scored_rows, shared_role
 from ..get._performance import class_number, predictor_results
-from ._caveats import axes_with_caveats
-from ._colors import palette
+from ._caveats import with_caveats
+from ._colors import class_colors, palette
+from ._names import class_column
 from ._performance import GUIDE
-from ._style import legend, literal, marker
+from ._style import axes, legend, literal, marker, plot
 
 
-@documented
+@plot
 def roc(
     adata: AnnData,
     key: str | Sequence[str] | None = None,
@@ -27,6 +27,7 @@ def roc(
     positive: object = None,
     role: str | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the ROC curve of a class against the rest, with its AUC and a dot where the model's winners lie.
 
@@ -75,10 +76,13 @@ def roc(
             f"An ROC curve needs samples in the class and outside it, and those of role {role!r} lack one."
         )
 
-    ax = axes_with_caveats(ax, (5.4, 4.0), results)
+    ax = axes(ax, (5.4, 4.0))
     ax.plot([0, 1], [0, 1], **GUIDE)
     entries = []
-    for (label, text, points, winners), color in zip(curves, palette(len(curves)), strict=True):
+    colors = palette(len(curves))
+    if positive is None and len(results) == 1:
+        colors = list(class_colors(adata, class_column(adata, name), [label for label, *_ in curves]).values())
+    for (label, text, points, winners), color in zip(curves, colors, strict=True):
         (line,) = ax.plot(*points, color=color)
         ax.plot(*winners, "o", color=color)
         entries.append((f"{_shortened(label, 39 - len(text))} {text}", line))
@@ -88,7 +92,7 @@ def roc(
     detected = "each class" if positive is None else literal(positive, 24)
     ax.set_title(f"{ROLE_TITLES[role]}: {detected} against the rest", fontsize=10)
     legend(ax, [*entries, ("the winners", marker())], title="AUC")
-    return ax
+    return with_caveats(ax, results)
 
 
 def _shortened(name: object, limit: int) -> str:

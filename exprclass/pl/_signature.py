@@ -11,19 +11,21 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import get
 from .._core.options import check_range
-from .._store.docs import documented
 from .._store.inputs import Mask, mask
 from .._store.results import load
+from ._annotations import annotations
+from ._caveats import with_caveats
 from ._colors import INK, label_colors
-from ._heatmap import GAP, annotations, bars_depth, heatmap, heatmap_size, standardized, strip
+from ._heatmap import GAP, bars_depth, heatmap, heatmap_size, standardized, strip
 from ._names import class_column, gene_labels, object_genes
+from ._sample_names import sample_labels
 from ._shown import predicted_samples, shown_values
-from ._style import axes
+from ._style import axes, plot
 
 _SCORES = 1.3  # inches
 
 
-@documented
+@plot
 def signature(
     adata: AnnData,
     key: str = "signature",
@@ -33,7 +35,9 @@ def signature(
     gene_symbols: str | None = None,
     mask_obs: Mask = None,
     cmap: str = "RdBu_r",
+    show_names: bool | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Plot a signature's genes across the samples, from the best score to the worst (van 't Veer's Fig. 2).
 
@@ -84,12 +88,14 @@ def signature(
     values = shown_values(adata, result.attrs["params"].get("layer"), rows, model.recipe, kept, genes)
     within = np.lexsort((-score[rows], roles.codes[rows]))
     order = np.flatnonzero(rows)[within]
-    bars = {title: label_colors(adata, groupby, classes[order]), **annotations(adata, color, order)}
+    bars = {title: label_colors(adata, groupby, classes[order])}
+    bars |= annotations(adata, color, order, beside=bars)
     labels = gene_labels(adata, genes, gene_symbols)
+    samples = sample_labels(adata.obs_names, order, show_names)
 
-    width, height = heatmap_size(len(genes), len(order), len(bars))
-    ax = axes(ax, (width + 0.05 * max(map(len, labels)), height + _SCORES))
-    heatmap(ax, standardized(values[within].T), rows=labels, columns=adata.obs_names[order], bars=bars, cmap=cmap)
+    width, height = heatmap_size(labels, samples, len(bars))
+    ax = axes(ax, (width, height + _SCORES))
+    heatmap(ax, standardized(values[within].T), rows=labels, columns=samples, bars=bars, cmap=cmap)
     above = _score_axes(ax, bars_depth(bars) + GAP)
     score, own = score[order], result["cutoff"].values[order]
     differs = np.flatnonzero(own != fitted.cutoff_)
@@ -109,7 +115,7 @@ def signature(
         if start:
             ax.axvline(start - 0.5, color="white", linewidth=4)
             above.axvline(start - 0.5, color="#cccccc", linewidth=0.8)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
 def _score_axes(ax: Axes, start: float) -> Axes:

@@ -11,17 +11,21 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from .._core.messages import counted
-from .._store.docs import documented
 from .._store.inputs import categories
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, MISSING, PALETTE, class_colors, column_colors, legend_colors
-from ._style import axes, legend, marker, name_ticks, panels, swatches
+from ._sample_names import sample_labels
+from ._style import axes, legend, marker, name_ticks, panels, plot, swatches
 
 MAX_PROFILES = 144
+_NAMED_SAMPLES = 24
 
 
-@documented
-def som(adata: AnnData, key: str = "som", *, color: str | None = None, ax: Axes | None = None) -> Axes:
+@plot
+def som(
+    adata: AnnData, key: str = "som", *, color: str | None = None, ax: Axes | None = None, show: bool | None = None
+) -> Axes:
     """Draw each sample in its node of the map, coloured by what is known of it (Golub 1999, Fig. 4A).
 
     Samples that were only assigned to the map are hollow. This also draws a result of :func:`exprclass.tl.kmeans`.
@@ -76,11 +80,11 @@ def som(adata: AnnData, key: str = "som", *, color: str | None = None, ax: Axes 
     roles = {"clustered": marker(), "assigned": marker(markerfacecolor="white")} if (~trained[node >= 0]).any() else {}
     if entries or roles:
         legend(ax, [*entries.items(), *roles.items()], title=color)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
-@documented
-def som_profiles(adata: AnnData, key: str = "som", *, groupby: str | None = None) -> Figure:
+@plot
+def som_profiles(adata: AnnData, key: str = "som", *, groupby: str | None = None, show: bool | None = None) -> Figure:
     """Draw the mean profile of each node of a map of genes, with a band of one SD.
 
     Parameters
@@ -105,8 +109,10 @@ def som_profiles(adata: AnnData, key: str = "som", *, groupby: str | None = None
     shown = None if groupby is None else column_colors(adata, groupby)
     if groupby is not None:
         order = order[np.argsort(categories(adata, groupby).codes[order], kind="stable")]
-    fig, grid = panels(n_nodes, size=(2.6, 1.9), n_columns=_shape(result)[1], sharex=True, sharey=True)
-    fig.set_figheight(fig.get_figheight() + 1)
+    names = sample_labels(adata.obs_names, order, None if len(order) <= _NAMED_SAMPLES else False)
+    n_columns = _shape(result)[1]
+    fig, grid = panels(n_nodes, size=(2.6, 1.9), n_columns=n_columns, sharex=True, sharey=True)
+    fig.set_figheight(fig.get_figheight() + 0.5)
     fig.set_figwidth(fig.get_figwidth() + 1.5 * (shown is not None))
     centres, spreads = (result[name].values[:, order] for name in ("centers", "spread"))
     places, line = np.arange(len(order)), PALETTE[0] if shown is None else INK
@@ -117,7 +123,9 @@ def som_profiles(adata: AnnData, key: str = "som", *, groupby: str | None = None
             box = (-0.5, len(order) - 0.5, 0, 0.05)
             ax.imshow(shown.rgba[None, order], extent=box, transform=ax.get_xaxis_transform(), aspect="auto", zorder=3)
         ax.set_title(f"{number} ({counted(int(result['size'][number]), 'gene')})", fontsize=9)
-        name_ticks(ax.xaxis, adata.obs_names[order], size=6, limit=16)
+        name_ticks(ax.xaxis, names or (), size=6)
+    for ax in grid[-n_columns:] if names is None else ():
+        ax.set_xlabel(counted(len(order), "sample"), fontsize=8)
     low, high = np.nanmin(centres - spreads), np.nanmax(centres + spreads)
     margin = (high - low) or 1
     grid[0].set(xlim=(-0.5, len(order) - 0.5), ylim=(low - 0.1 * margin, high + 0.03 * margin))
@@ -125,7 +133,7 @@ def som_profiles(adata: AnnData, key: str = "som", *, groupby: str | None = None
     fig.supylabel("Expression" if raw else "SDs from the gene's mean", fontsize=10)
     if shown is not None:
         legend(fig, swatches(legend_colors(shown)), title=groupby)
-    return fig
+    return with_caveats(fig, {key: result})
 
 
 def _map_of(adata: AnnData, key: str, dim: str, other_plot: str) -> xr.Dataset:

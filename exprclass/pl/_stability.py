@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 from .._core.options import check_choice, check_count
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, palette
 from ._names import gene_labels
-from ._style import axes, name_ticks, panels
+from ._style import axes, name_ticks, panels, plot
 
 _BLUE, _ORANGE = palette(2)
 _NEEDS = {
@@ -29,7 +29,7 @@ _NEEDS = {
 _REFERENCE: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "dotted"}
 
 
-@documented
+@plot
 def stability(
     adata: AnnData,
     key: str = "stability",
@@ -38,6 +38,7 @@ def stability(
     n_genes: int | None = None,
     gene_symbols: str | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes | Figure:
     """Plot how the genes' ranks move from draw to draw, and how other gene lists predict.
 
@@ -82,7 +83,7 @@ def stability(
     if len(kinds) == 1:
         ax = axes(ax, (5.5, float(np.clip(1 + 0.115 * size, 3, 11))) if kinds == ["ranks"] else (5, 3.4))
         draw[kinds[0]](ax)
-        return ax
+        return with_caveats(ax, {key: result})
     tall = len(kinds) == len(_NEEDS) and kinds[0] == "ranks"
     fig, grid = panels(len(kinds) + tall, size=(4.2, 4 if tall else 3.6), n_columns=2 if len(kinds) == 4 else 3)
     if tall:
@@ -91,7 +92,7 @@ def stability(
         grid.pop(3).remove()
     for name, panel in zip(kinds, grid, strict=True):
         draw[name](panel)
-    return fig
+    return with_caveats(fig, {key: result})
 
 
 def _ranks(best: xr.Dataset, labels: list[str], ax: Axes) -> None:

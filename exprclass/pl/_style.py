@@ -1,8 +1,9 @@
 """The axes, labels and legends that all plots share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
 from math import ceil, floor
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakSet
 
 import matplotlib as mpl
@@ -16,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, Locator
 
+from .._store.docs import documented
 from ._colors import INK
 
 MAX_LEGEND_ENTRIES = 40
@@ -30,6 +32,28 @@ _LEGEND_LOOK: dict[str, Any] = {
 _LEGEND_ROOM = 1.3  # inches that a figure's size is taken to include
 _LEGEND_ROWS_AN_INCH = 6
 _own_figures: WeakSet[Figure] = WeakSet()
+Arguments = ParamSpec("Arguments")
+Drawn = TypeVar("Drawn", bound=Axes | Figure)
+
+
+def plot(function: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
+    """Make a public plot: complete its docstring, and act on the `show` that its signature declares."""
+
+    @wraps(function)
+    def drawing(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawn:
+        drawn = function(*args, **kwargs)
+        # From here on the figure is the caller's, who may draw into it again.
+        _own_figures.discard(drawn.figure)
+        if kwargs.get("show"):
+            plt.show()
+        return drawn
+
+    return documented(drawing)
+
+
+def is_own(fig: Figure) -> bool:
+    """Say whether the plot that is being drawn started this figure, and so may resize it."""
+    return fig in _own_figures
 
 
 def figure(size: tuple[float, float]) -> Figure:
@@ -132,6 +156,6 @@ def legend(on: Axes | Figure, entries: Entries, *, title: object = None, **optio
     # Set afterwards, because some releases of matplotlib drop a label that starts with an underscore.
     for text, (label, _) in zip(made.get_texts(), shown, strict=True):
         text.set_text(literal(label))
-    if fig in _own_figures and "loc" not in options:
+    if is_own(fig) and "loc" not in options:
         fig.set_figwidth(fig.get_figwidth() + max(0, made.get_window_extent().width / fig.dpi - _LEGEND_ROOM))
     return made

@@ -11,13 +11,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from .._core.clinical.survival import at_risk_at, merge_near_ties
 from .._core.options import check_range
-from .._store.docs import documented
 from .._store.fitted_calls import calls_of
 from .._store.results import load, stored_entry
+from .._store.scored import CAVEATS
 from ..tl._shared.hazards import LIMITS, Cohort, changes_with_time
 from ..tl._shared.kaplan_meier import survival_curves, withhold_curve_tests
+from ._caveats import with_caveats
 from ._colors import INK, class_colors
-from ._style import axes, legend, literal
+from ._style import axes, legend, literal, plot
 from ._survival_calibration import scored_patients
 
 _ROW_POINTS = 12
@@ -25,7 +26,7 @@ _INCHES_PER_LETTER = 0.065
 _MOST_BANDS = 4
 
 
-@documented
+@plot
 def survival(
     adata: AnnData,
     key: str = "survival",
@@ -35,6 +36,7 @@ def survival(
     at_risk: bool = True,
     max_time: float | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the Kaplan-Meier curves of classes or risk groups, with a tick for each censored patient.
 
@@ -97,11 +99,11 @@ def survival(
     legend(ax, lines, title=params["groupby"])
     if at_risk:
         _numbers_at_risk(ax, ticks, at_risk_at(times, result["at_risk"].values, ticks), colors)
-    return ax
+    return with_caveats(ax, {key: result}, below=72 * table_height)
 
 
-@documented
-def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> Axes:
+@plot
+def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None, show: bool | None = None) -> Axes:
     """Draw the hazard ratios of :func:`exprclass.tl.survival`, or odds ratios, with their 95% intervals.
 
     Parameters
@@ -160,7 +162,7 @@ def forest(adata: AnnData, key: str = "survival", *, ax: Axes | None = None) -> 
         ax.set_xlabel("Hazard ratio (95% CI)")
         fitted = f", Cox model of {result['n_cox'].item():,} samples" if result["n_cox"] else ""
         _title(ax, result, literal(params["event"]) + fitted)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
 def _risk_groups(result: xr.Dataset, key: str, role: str | None) -> xr.Dataset:
@@ -177,8 +179,7 @@ def _risk_groups(result: xr.Dataset, key: str, role: str | None) -> xr.Dataset:
         calls = calls_of(result, key, key, frozenset([role]))
         withhold_curve_tests(curves, calls)
         curves.attrs |= {"test": "corrected p", "caveats": [calls.caveat]}
-    if "note" in result.attrs:
-        curves.attrs["caveats"].append(literal(f"Note: {result.attrs['note']}.", 90))
+    curves.attrs |= {name: result.attrs[name] for name in CAVEATS if name in result.attrs}
     return curves
 
 
@@ -209,11 +210,7 @@ def _by_period(result: xr.Dataset, term: int) -> str:
 
 
 def _title(ax: Axes, result: xr.Dataset, text: str) -> None:
-    """Add what the reader must know of the samples: the figures do not follow subsetting."""
-    notes = list(result.attrs["caveats"])
-    if "sample_subset" in result.attrs:
-        notes.append(f"Computed before subsetting, on {result.attrs['n_included']:,} samples.")
-    ax.set_title("\n".join([text, *notes]), loc="left", fontsize=9)
+    ax.set_title("\n".join([text, *result.attrs["caveats"]]), loc="left", fontsize=9)
 
 
 def _numbers_at_risk(ax: Axes, ticks: np.ndarray, counts: np.ndarray, colors: dict[str, str]) -> None:

@@ -55,8 +55,6 @@ def survival_calibration(result: xr.Dataset, role: str | None, n_bins: int | Non
         ylabel="Observed (Kaplan-Meier, 95% CI)",
     )
     patients = counted(len(time), "held-out patient" if role == "held_out" else "cross-validated patient")
-    title = f"{literal(params['event'])}: {patients}"
-    notes = [literal(f"Note: {result.attrs['note']}.", 70)] if "note" in result.attrs else []
-    ax.set_title("\n".join([title, *notes]), loc="left", fontsize=9)
+    ax.set_title(f"{literal(params['event'])}: {patients}", loc="left", fontsize=9)
     legend(ax, entries, title=params["time"])
     return ax

@@ -13,10 +13,10 @@ from matplotlib.lines import Line2D
 from .._core.messages import listed
 from .._core.options import check_range
 from .._core.spacing import scattered
-from .._store.docs import documented
 from .._store.results import load
+from ._caveats import with_caveats
 from ._colors import INK, PALETTE, class_colors, column_colors, legend_colors
-from ._style import axes, legend, literal, marker, panels, swatches
+from ._style import axes, legend, literal, marker, panels, plot, swatches
 
 MAX_PANELS = 28
 _GREY = "#8c8c8c"
@@ -25,9 +25,14 @@ _SETS = {"cross-validated": PALETTE[0], "held out": PALETTE[1]}
 Pair = str | Sequence[Any]
 
 
-@documented
+@plot
 def random_classes(
-    adata: AnnData, key: str = "validate_classes", *, pair: Pair | None = None, ax: Axes | None = None
+    adata: AnnData,
+    key: str = "validate_classes",
+    *,
+    pair: Pair | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the strengths of two discovered classes beside those of random classes (Golub 1999, Fig. 4B).
 
@@ -68,12 +73,17 @@ def random_classes(
     ax.set_xticks(range(len(ticks)), ticks, fontsize=9)
     ax.set(xlim=(-0.6, len(ticks) - 0.4), ylim=(0, 1.03), ylabel="Prediction strength")
     ax.set_title(f"{_title(result, 24)}, {int(result['best_n_genes'])} genes", fontsize=10)
-    return ax
+    return with_caveats(ax, {key: result})
 
 
-@documented
+@plot
 def pair_strengths(
-    adata: AnnData, key: str = "validate_classes", *, min_strength: float = 0.3, ax: Axes | None = None
+    adata: AnnData,
+    key: str = "validate_classes",
+    *,
+    min_strength: float = 0.3,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the strengths with which each two classes are told apart (Golub 1999, Fig. 4D), and their merge score.
 
@@ -112,12 +122,17 @@ def pair_strengths(
     ax.set_xticks(range(n_pairs), ticks, fontsize=8, rotation=90 if crowded else 0)
     ax.set(xlim=(-0.6, n_pairs - 0.4), ylim=(0, 1.03), xlabel="Classes, and merge score", ylabel="Prediction strength")
     legend(ax, shown | {"median": Line2D([], [], color=INK)})
-    return ax
+    return with_caveats(ax, {key: result})
 
 
-@documented
+@plot
 def class_gap(
-    adata: AnnData, key: str = "validate_classes", *, pair: Pair | None = None, color: str | None = None
+    adata: AnnData,
+    key: str = "validate_classes",
+    *,
+    pair: Pair | None = None,
+    color: str | None = None,
+    show: bool | None = None,
 ) -> Figure:
     """Draw the samples of each pair along the direction that separates it, in rising order.
 
@@ -150,7 +165,8 @@ def class_gap(
     names = np.column_stack([result["first"].values, result["second"].values])
     groupby = result.attrs["params"]["groupby"]
     colors = class_colors(adata, groupby, dict.fromkeys(names[list(chosen)].ravel()))
-    fig, grid = panels(len(chosen), size=(3, 2.5), n_columns=3 if len(chosen) <= 9 else 4)
+    n_columns = 3 if len(chosen) <= 9 else 4
+    fig, grid = panels(len(chosen), size=(3, 2.5), n_columns=n_columns)
     fig.set_figwidth(fig.get_figwidth() + 1.5)
     for ax, at in zip(grid, chosen, strict=True):
         position, side = result["position"].values[at], result["side"].values[at]
@@ -162,10 +178,11 @@ def class_gap(
         score = float(result["merge_score"][at])
         verdict = "" if np.isnan(score) else f"\nmerge score {score:.2g}"
         ax.set_title(_title(result.isel(pair=at)) + verdict, fontsize=9)
-    fig.supxlabel("Samples, in order", fontsize=10)
+    for ax in grid[-n_columns:]:
+        ax.set_xlabel("Samples, in order")
     fig.supylabel("Marker score (class means)", fontsize=10)
     legend(fig, swatches(colors if shown is None else legend_colors(shown)), title=color or groupby)
-    return fig
+    return with_caveats(fig, {key: result})
 
 
 def _result(adata: AnnData, key: str) -> xr.Dataset:

@@ -1,7 +1,6 @@
 """The volcano plot: each gene's fold change against its evidence."""
 
 from collections.abc import Sequence
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,19 @@ from matplotlib.axes import Axes
 
 from .._core.messages import listed
 from .._core.options import check_count, check_range
-from .._store.docs import documented
 from .._store.inputs import column
 from .._store.results import load
 from ..get._markers import marker_key
+from ._caveats import with_caveats
 from ._colors import INK, PALETTE
 from ._labels import label_points
 from ._names import chosen_groups, gene_labels
-from ._style import axes, legend, literal, marker
+from ._style import axes, legend, literal, marker, plot
 
 _DOWN, _UP, _OTHER = PALETTE[0], PALETTE[5], "0.75"
 
 
-@documented
+@plot
 def volcano(
     adata: AnnData,
     key: str | None = None,
@@ -35,6 +34,7 @@ def volcano(
     min_log_fold_change: float = 0.0,
     gene_symbols: str | None = None,
     ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Plot each gene's log2 fold change against its p-value, and name the best genes.
 
@@ -104,6 +104,7 @@ def volcano(
     _name_axes(ax, result, place, tested)
     if tested:
         legend(ax, reversed(entries.items()), title=f"FDR ≤ {100 * max_fdr:g}%")
+    with_caveats(ax, {key: result})
     label_points(ax, points[named], labels, points[passes | (not tested)][:2000])
     return ax
 
@@ -133,7 +134,3 @@ def _name_axes(ax: Axes, result: xr.Dataset, place: int, tested: bool) -> None:
         title, effect = f"{name} against {literal(other, 30)}", "log2 fold change"
     ax.set(xlabel=effect, ylabel="\N{MINUS SIGN}log10 p" if tested else "Absolute score")
     ax.set_title(title, fontsize=10)
-    if "note" in result.attrs:
-        caveat = fill(f"Note: {result.attrs['note']}.", 95, max_lines=3)
-        lines = "\n".join(literal(line, 100) for line in caveat.splitlines())
-        ax.annotate(lines, (0.5, 0), (0, -4), ax.xaxis.label, "offset points", ha="center", va="top", fontsize=7)

@@ -121,4 +121,4 @@ def test_a_caveat_reaches_the_tables_and_every_plot():
     ec.tl.compare(adata, ["vote", "ridge"])
     assert "optimistic" in ec.get.performance(adata).to_csv()
     for plot in (ec.pl.confusion, ec.pl.call_rate, ec.pl.sweep, ec.pl.roc, ec.pl.calibration, ec.pl.compare):
-        assert "optimistic" in drawn(plot(adata)).texts[0].get_text()
+        assert "optimistic" in drawn(plot(adata)).figure.texts[0].get_text()

@@ -110,13 +110,13 @@ def test_vote_colours_each_sample_by_the_column(awkward):
 
 def test_vote_ignores_the_order_of_the_samples_and_says_when_some_are_gone(awkward):
     np.testing.assert_array_equal(pixels(ec.pl.vote(awkward[::-1])), pixels(ec.pl.vote(awkward)))
-    assert "45 samples; 10 are shown" in ec.pl.vote(awkward[:10]).get_xlabel()
+    assert "45 samples; 10 are shown" in ec.pl.vote(awkward[:10]).figure.texts[0].get_text()
 
 
 def test_vote_carries_the_warning_about_genes_chosen_outside_the_folds():
     adata = ec.datasets.simulate(20, 100)
     ec.tl.vote(adata, "group", 6, mask_var=adata.var["marker_of"].notna(), n_perms=0)
-    assert ec.pl.vote(adata).get_xlabel().split() == ec.get.result(adata, "vote").attrs["note"].split()
+    assert ec.get.result(adata, "vote").attrs["note"] in " ".join(ec.pl.vote(adata).figure.texts[0].get_text().split())
 
 
 def test_a_call_of_a_class_that_the_model_lacks_is_not_drawn_as_right():

@@ -72,7 +72,7 @@ def test_many_long_names_with_dollars_stay_inside_the_figure(plot):
 
 
 def test_a_plot_says_when_it_shows_more_than_the_subset_or_cross_validated_calls(adata):
-    assert "before subsetting, on 90 samples" in ec.pl.survival(adata[:10]).get_title("left")
+    assert "90 samples; 10 are shown" in ec.pl.survival(adata[:10]).figure.texts[0].get_text()
     ec.tl.vote(adata, "group", groups=["A", "C"], train="train", n_perms=0)
     titles = [
         ec.pl.forest(ec.tl.survival(adata, "vote", mask_obs=rows, copy=True)).get_title("left")
