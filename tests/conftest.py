@@ -36,7 +36,7 @@ def _close_figures():
 
 @pytest.fixture(scope="session")
 def public_data():
-    """The folder with studies/, reference/ and formats/."""
+    """The folder with studies/, cohorts/, reference/ and formats/."""
     if not PUBLIC_DATA.is_dir():
         pytest.skip("needs the public data: set EXPRCLASS_TEST_DATA")
     return PUBLIC_DATA
@@ -45,7 +45,7 @@ def public_data():
 @pytest.fixture(scope="session")
 def studies(public_data):
     """`ec.datasets`, served from the public data."""
-    os.environ["EXPRCLASS_DATA"] = str(public_data / "studies")
+    os.environ["EXPRCLASS_DATA"] = os.pathsep.join(str(public_data / name) for name in ("studies", "cohorts"))
     return ec.datasets
 
 

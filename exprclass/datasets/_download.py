@@ -24,10 +24,12 @@ _TRY_LATER = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 def fetch(*names: str) -> list[Path]:
     """Give the path of each file in the cache, downloading those that are absent or damaged.
 
-    A filled cache is only read.
+    The cache may be several folders, which are searched in turn. Only a download writes, and into the first.
     """
-    cache = Path(os.environ.get("EXPRCLASS_DATA") or pooch.os_cache("exprclass")).expanduser().absolute()
-    wanted = [name for name in names if not _is_sound(cache / name)]
+    named = filter(None, os.environ.get("EXPRCLASS_DATA", "").split(os.pathsep))
+    folders = [Path(folder).expanduser().absolute() for folder in named] or [pooch.os_cache("exprclass")]
+    found = {name: next(filter(_is_sound, (folder / name for folder in folders)), None) for name in names}
+    cache, wanted = folders[0], [name for name in names if found[name] is None]
     for done, name in enumerate(wanted):
         source = SOURCES[name]
         for pause in (*_PAUSES, None):
@@ -39,7 +41,7 @@ def fetch(*names: str) -> list[Path]:
                 if pause is None or not _may_pass(error):
                     raise OSError(_by_hand(wanted[done:], cache, error)) from error
                 time.sleep(pause)
-    return [cache / name for name in names]
+    return [found[name] or cache / name for name in names]
 
 
 def read_objects(path: Path) -> dict[str, Any]:

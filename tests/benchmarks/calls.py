@@ -166,6 +166,7 @@ CALLS = [
     "datasets.simulate(*adata.shape)",
     *(f"datasets.{name}()" for name in ("golub_initial", "golub", "vantveer", "vandevijver", "gene70", "ramaswamy")),
     "datasets.khan()",
+    "datasets.colorectal()",
 ]
 
 

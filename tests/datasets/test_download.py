@@ -1,5 +1,6 @@
 import functools
 import hashlib
+import os
 import socket
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -113,3 +114,11 @@ def test_offline_the_error_says_which_files_to_put_where(site):
     assert "nki.RData (the file now there has the wrong checksum)" in message
     assert "nkis.rda" not in message
     assert (site.cache / "nki.RData").read_bytes() == b"cut short"
+
+
+def test_several_folders_are_searched_in_turn_and_downloads_go_into_the_first(site, monkeypatch):
+    monkeypatch.setenv("EXPRCLASS_DATA", os.pathsep.join([str(site.cache), "", str(site.served)]))
+    assert (_download.fetch(NAME), site.requests) == ([site.served / NAME], [])
+    assert not site.cache.exists()
+    monkeypatch.setenv("EXPRCLASS_DATA", os.pathsep.join([str(site.cache), str(site.cache / "other")]))
+    assert (_download.fetch(NAME), site.requests) == ([site.cache / NAME], [f"/{NAME}"])

@@ -47,7 +47,8 @@ def test_plain_h5ad_keeps_the_downloaded_sets(studies, golub, vantveer, tmp_path
 def test_addresses_and_checksums_are_those_of_the_public_data(public_data):
     listed = pd.read_csv(public_data / "studies.tsv", sep="\t")
     ours = {(name, source.folder + name, source.sha256) for name, source in SOURCES.items()}
-    assert ours == set(listed[["file", "url", "sha256"]].itertuples(index=False, name=None))
+    unlisted = ours ^ set(listed[["file", "url", "sha256"]].itertuples(index=False, name=None))
+    assert [name for name, *_ in unlisted] == ["crcTCGAsubset.rda"], "which lies among the cohorts"
 
 
 def test_the_embedded_set_has_the_patients_of_the_paper():
@@ -155,3 +156,18 @@ def test_gene70_miscalls_2_of_the_19_validation_tumours(studies, vantveer):
     obs = ec.tl.predict(validation, studies.gene70(), copy=True).obs
     assert obs["predict"].count() == 19
     assert (obs["predict"].astype(str) != obs["outcome"].astype(str)).sum() == 2
+
+
+def test_colorectal_holds_the_counts_and_annotations_that_r_reads(studies, public_data, rscript, tmp_path):
+    code = """
+    load(commandArgs(TRUE)[1]); e <- crcTCGAsubset
+    write.csv(data.frame(pData(e)[c("MSI", "age")], MLH1 = exprs(e)["4292", ], total = colSums(exprs(e))))
+    """
+    printed = rscript(code, public_data / "cohorts" / "crcTCGAsubset.rda", packages=["Biobase"])
+    adata, in_r = studies.colorectal(), pd.read_csv(io.StringIO(printed), index_col=0)
+    assert adata.to_df()["MLH1"].tolist() == in_r["MLH1"].tolist()
+    assert adata.to_df().sum(axis=1).to_dict() == in_r["total"].to_dict()
+    assert adata.obs["age"].tolist() == in_r["age"].tolist()
+    assert (adata.obs["status"] == "MSI").tolist() == (in_r["MSI"] == "MSIH").tolist()
+    assert adata.obs["status"].isna().tolist() == (in_r["MSI"] == "INDETERMINATE").tolist()
+    assert_plain_h5ad_keeps(adata, tmp_path)
