@@ -92,6 +92,8 @@ def _tests(
     clusters, scores = np.flatnonzero(testable).tolist(), np.full((len(testable),) * 2, np.nan)
     if len(clusters) < 2:
         return Merged((tuple(clusters),), 1.0, scores, np.nan), 1.0
+    # What tells of an absent class would only give the null more to search.
+    decision = decision[:, testable] - decision[:, testable].mean(axis=1, keepdims=True)
     merged, without_gap = (
         ClassTests(decision, labels, replace(test, require_gap=gap), alpha, seed).merge(clusters)
         for gap in (True, False)

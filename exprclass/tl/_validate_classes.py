@@ -155,7 +155,9 @@ def validate_classes(
     pairs = _comparisons(clusters, strategy)
     sides = [class_labels(labels, pair) for pair in pairs]
     strengths = [pair_strengths(validation, data.x, data.obs, side, ~data.train, counts, n_perms) for side in sides]
-    tests = ClassTests(leveled_values(data, x), tested, test, alpha, run.seed)
+    tests = ClassTests(
+        leveled_values(data, x, np.where(np.isin(tested, clusters), tested, -1)), tested, test, alpha, run.seed
+    )
     classes, p_value, scores, detectable = tests.merge(clusters)
 
     by_pair = {name: [getattr(found, name) for found in strengths] for name in PairStrengths._fields} | {

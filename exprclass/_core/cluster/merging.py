@@ -17,6 +17,7 @@ Union = tuple[int, ...]
 Classes = tuple[Union, ...]
 
 _LEADING = 8
+_SECOND_LOOK, _SECOND_LOOK_AT_ROOT = 2, 5
 
 
 class Merged(NamedTuple):
@@ -98,8 +99,9 @@ class ClassTests:
             if all((centres[a] - third) @ (centres[b] - third) >= 0 for third in centres.values())
         ]
         p_values = self.p_values([((a,), (b,)) for a, b in neighbours], gradient=self.test.require_gap)
-        # This is a second look at the same samples, so it counts double.
-        for (a, b), adjusted in zip(neighbours, 2 * false_discovery_control(p_values), strict=True):
+        # A second look at the same samples has its price, most of all where it decides if there are classes at all.
+        price = _SECOND_LOOK_AT_ROOT if node.parent < 0 else _SECOND_LOOK
+        for (a, b), adjusted in zip(neighbours, price * false_discovery_control(p_values), strict=True):
             scores[a, b] = scores[b, a] = min(scores[a, b], adjusted)
         unions: list[Union] = [(cluster,) for cluster in clusters]
         for a, b in sorted(combinations(clusters, 2), key=lambda ab: np.square(centres[ab[0]] - centres[ab[1]]).sum()):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from ..._core.design.preview import preview
 from ..._core.design.twins import joined, twin_groups
@@ -19,19 +20,31 @@ from .design_columns import patient_names
 _MOST_TWINS = 3
 """More samples that are alike may be a rare class, unless a column names them as one patient's."""
 _DEEPER = 2
+_MUCH_LEVEL = 0.2
 
 
-def leveled_values(data: Expression, x: Matrix) -> np.ndarray:
+def leveled_values(data: Expression, x: Matrix, clusters: np.ndarray | None = None) -> np.ndarray:
     """Subtract each sample's mean distance from the genes' means, so that brightness makes no class.
 
-    A few genes, or chosen ones, may all rise together in a class, and are left as they are.
+    A few genes, or chosen ones, may all rise together in a class, and are left as they are. So are the values of
+    `clusters` whose differences have little to do with the level.
     """
     values = x.dense(copies=5)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     if data.prepared_scale.level_set or varies.sum() < MIN_GENES or len(data.chosen_genes) < data.all_genes.shape[1]:
         return values
-    levels = centred(values).sum(axis=1) / np.maximum((varies & ~np.isnan(values)).sum(axis=1), 1)
+    deviations = centred(values)
+    if clusters is not None and _share_of_level(deviations[:, varies], clusters) < _MUCH_LEVEL:
+        return values
+    levels = deviations.sum(axis=1) / np.maximum((varies & ~np.isnan(values)).sum(axis=1), 1)
     return values - np.outer(levels, varies)
+
+
+def _share_of_level(deviations: np.ndarray, clusters: np.ndarray) -> float:
+    """Give the largest share that the level has in the squared distance between two clusters."""
+    centres = np.array([deviations[clusters == label].mean(axis=0) for label in np.unique(clusters[clusters >= 0])])
+    by_level, in_all = (pdist(points, "sqeuclidean") for points in (centres.mean(axis=1, keepdims=True), centres))
+    return float(np.max(centres.shape[1] * by_level / np.where(in_all > 0, in_all, 1), initial=0))
 
 
 def at_one_depth(run: Run, data: Expression, labels: np.ndarray) -> Expression | None:
