@@ -6,6 +6,11 @@ from numbers import Integral, Real
 import numpy as np
 
 
+def as_list(given: str | Iterable[str] | None) -> list[str]:
+    """Take one name, several, or none."""
+    return [given] if isinstance(given, str) else [] if given is None else list(given)
+
+
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     """Refuse an option that is not among its choices."""
     choices = list(choices)

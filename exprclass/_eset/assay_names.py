@@ -1,5 +1,7 @@
 """What to call ``X`` in R, where DESeq2, edgeR and scater look for the assay "counts"."""
 
+from typing import Any
+
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
@@ -13,7 +15,8 @@ _VALUES_TO_JUDGE = 100_000
 
 def state_of_x(adata: AnnData) -> Record:
     """Tell from the first samples whether ``X`` holds counts, and from the history whether it has been logged."""
-    head = in_memory(adata.X[: _VALUES_TO_JUDGE // max(adata.n_vars, 1) + 1])
+    values: Any = adata.X
+    head = in_memory(values[: _VALUES_TO_JUDGE // max(adata.n_vars, 1) + 1])
     head = head.toarray() if sparse.issparse(head) else np.asarray(head)
     if head.dtype.kind not in "iuf" or not head.size:
         return {"counts": False, "logged": False}

@@ -39,7 +39,7 @@ def single_cell_slots(adata: AnnData, record: Record | None) -> tuple[dict[str, 
     """Give the further slots of an object that came with them, and the keys of ``obsm`` that these hold."""
     if not record:
         return {}, []
-    reduced = {}
+    reduced: dict[str, RValue] = {}
     for name in dict.fromkeys([*record["reducedDims"], *adata.obsm]):
         matrix = adata.obsm.get(name)
         if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.dtype in (np.float64, np.int32):

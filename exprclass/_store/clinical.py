@@ -144,6 +144,11 @@ def levels(adata: AnnData, name: str, rows: np.ndarray, groups: Sequence[object]
     return classes
 
 
+def covariate(adata: AnnData, name: str, rows: np.ndarray) -> np.ndarray | pd.Categorical:
+    """Give a column as numbers or as levels, whichever it holds, missing outside `rows`."""
+    return signed_numbers(adata, name, rows) if is_numeric(adata, name) else levels(adata, name, rows)
+
+
 def position(classes: pd.Categorical, level: object, name: str) -> int:
     """Find a class that the user named."""
     return int(class_positions(classes.categories, [level], _IN_USE.format(name))[0])

@@ -12,6 +12,7 @@ from scipy import sparse
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed, spelled, suggestion
 from .._core.normalize.scale import AS_IS, MIN_GENES, Scale, judge, judged_places
+from .._core.options import as_list
 from .._core.padding import padded
 from ..models._recipe import Recipe, RecipeLike, as_recipe
 from ..models._steps.basic import GeneSubset, Log
@@ -204,7 +205,7 @@ def labelled(
 
 def class_positions(levels: pd.Index, groups: Sequence[Any], where: str) -> np.ndarray:
     """Find the named classes among the levels of a column."""
-    wanted = pd.Index([spelled(group) for group in ([groups] if isinstance(groups, str) else groups)]).unique()
+    wanted = pd.Index([spelled(group) for group in as_list(groups)]).unique()
     positions = pd.Index([spelled(level) for level in levels]).get_indexer(wanted)
     if (positions < 0).any():
         unknown = wanted[positions < 0]

@@ -61,10 +61,10 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
     if not kept.all():
         # AnnData has no public way to subset in place; scanpy's filters call this too.
         target._inplace_subset_var(kept)
-    if values is not None and layer is None:
-        target.X = values
-    elif values is not None:
+    if values is not None and layer is not None:
         target.layers[layer] = values
+    elif values is not None:
+        target.X = values  # type: ignore[misc]
     return run.returned(target)
 
 

@@ -239,4 +239,4 @@ def gene70() -> "Predictor":
         correlations=-table["correlation"],
     )
     tumors = read_eset(training_path).to_df()[model.genes].to_numpy(float)
-    return replace(model, baseline=Baseline.unlabelled(tumors), aliases=aliases_of(table, table.index))
+    return replace(model, fitness=Baseline.unlabelled(tumors), aliases=aliases_of(table, table.index))

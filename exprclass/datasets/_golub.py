@@ -76,8 +76,10 @@ def golub() -> AnnData:
     """
     eset_path, table_path = fetch("Golub_Merge.rda", "data_set_ALL_AML_train.tsv")
     eset = read_eset(eset_path)
-    eset = eset[np.argsort(eset.obs["Samples"].to_numpy(int))]
-    given = eset.obs.astype(object).set_axis(list(eset.obs_names))
+    given: pd.DataFrame = eset.obs
+    order = np.argsort(given["Samples"].to_numpy(int))
+    eset = eset[order]
+    given = given.iloc[order].astype(object).set_axis(list(eset.obs_names))
     obs = _sample_table(
         diagnosis=given["ALL.AML"],
         lineage=given["T.B.cell"].str[0],

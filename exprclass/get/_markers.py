@@ -68,7 +68,8 @@ def markers(
     if n_genes is not None:
         within = table.columns.intersection(["problem", "group"]).tolist()
         table = table.groupby(within, sort=False).head(check_count("n_genes", n_genes))
-    text = adata.var.select_dtypes(exclude=["number", "bool"])
+    var: pd.DataFrame = adata.var
+    text = var.select_dtypes(exclude=["number", "bool"])
     copies = [f"{name}_group" for name in result_keys(adata)]
     return table.join(text.drop(columns=[*table, *copies], errors="ignore"), on="gene").reset_index(drop=True)
 

@@ -12,6 +12,7 @@ from anndata.utils import make_index_unique
 
 from .._core.logging import logger
 from .._core.messages import counted, listed
+from .._core.options import as_list
 from .._store.inputs import categories, column
 from ._text.cells import spelled, unescape, write_rows
 from ._text.numbers import decimal_mark, number
@@ -47,7 +48,7 @@ def write_cls(adata: AnnData, path: Path, groupby: str | Sequence[str] | None) -
     """Write one column of classes, or any columns of numbers."""
     if not groupby:
         raise ValueError(f"A CLS file holds a column of obs. Name it with groupby=: {listed(adata.obs.columns, 12)}.")
-    columns = {name: column(adata, name) for name in ([groupby] if isinstance(groupby, str) else groupby)}
+    columns = {name: column(adata, name) for name in as_list(groupby)}
     for name in columns:
         if (gaps := categories(adata, name).isna()).any():
             raise ValueError(

@@ -202,9 +202,9 @@ def _summary(result: xr.Dataset) -> list[str]:
         )
     if "mean_strength" in result:
         means = result["mean_strength"].to_series().dropna().sort_values()
-        shown = ", ".join(f"{mean:.2f} in {name!r}" for name, mean in means.head(8).items()) + (
-            ", ..." * (len(means) > 8)
-        )
+        shown = ", ".join(f"{mean:.2f} in {name!r}" for name, mean in means.head(8).items())
+        if len(means) > 8:
+            shown += ", ..."
         role = result.attrs["role"].replace("_", " ")
         lines.append(f"Mean strength ({role}): {shown or 'none'} (within classes: {p('p_strength')}).")
     return lines

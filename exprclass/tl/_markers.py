@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.messages import counted, listed, spelled
-from .._core.options import check_choice
+from .._core.options import as_list, check_choice
 from .._store.clinical import follow_up, signed_numbers
 from .._store.docs import documented
 from .._store.expression import Labelled, class_positions, expression, labelled
@@ -18,7 +18,7 @@ from .._store.run import Run
 from ..models._recipe import RecipeLike
 from ._shared.design import read_design
 from ._shared.leaks import find_leaks
-from ._shared.marker_model import Covariates, marker_model, read_covariates
+from ._shared.marker_model import CovariateValues, marker_covariates, marker_model
 from ._shared.marker_outcomes import Classes, Outcome, Survival, Variable
 from ._shared.markers import FDR, MarkerTable, holding_without_level, store_markers
 
@@ -101,11 +101,9 @@ def markers(
     check_choice("trend", trend, ("auto", True, False))
     if (groupby is None) == (time is None and event is None) or (time is None) != (event is None):
         raise ValueError("Give either groupby=, or both time= and event=.")
-    names = list(
-        dict.fromkeys([covariates] if isinstance(covariates, str) else () if covariates is None else covariates)
-    )
+    names = list(dict.fromkeys(as_list(covariates)))
     rows = mask(adata, mask_obs, "mask_obs")
-    adjusted = read_covariates(run, names, rows)
+    adjusted = marker_covariates(run, names, rows)
     if lacking := [name for name, values in adjusted.items() if pd.isna(values).all()]:
         raise ValueError(f"The covariate {listed(lacking)} is missing for every sample. Take it out of covariates=.")
     complete = np.logical_and.reduce([rows, *map(pd.notna, adjusted.values())])
@@ -214,7 +212,9 @@ def _log2_factor(run: Run, data: Labelled) -> float:
     return 1.0
 
 
-def _summary(table: MarkerTable, outcome: Outcome, n_samples: int, covariates: Covariates, withheld: str | None) -> str:
+def _summary(
+    table: MarkerTable, outcome: Outcome, n_samples: int, covariates: CovariateValues, withheld: str | None
+) -> str:
     if isinstance(outcome, Classes):
         against = "" if outcome.reference is None else f" against {str(outcome.groups[outcome.reference])!r}"
         subject = f"{counted(len(table.groups), 'class', 'classes')}{against}"

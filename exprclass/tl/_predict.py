@@ -172,8 +172,9 @@ def predicted(
     elif reference is not None:
         source, rows = (reference, None) if isinstance(reference, AnnData) else (adata, reference)
         model, adjustments = adapt(replace(screening, x=_values(source, gene_names, layer, rows).x, var=source.var))
-    needed = adata.obs.columns.intersection(model._obs_columns)
-    obs = adata.obs.loc[data.rows, needed] if len(needed) else None
+    table: pd.DataFrame = adata.obs
+    needed = table.columns.intersection(model._obs_columns)
+    obs = table.loc[data.rows, needed] if len(needed) else None
     found = prediction.predict(replace(screening, model=model), obs, list(data.applied))
     run.notes += found.caveats
 

@@ -253,7 +253,7 @@ def _receptors(run: Run, er: str, pr: str | None, rows: np.ndarray) -> np.ndarra
     """Give 1 where either receptor is positive. Where PR is unknown, ER decides."""
     status = yes_no(run.adata, er, rows)
     if pr == "auto":
-        found = [name for name in run.adata.obs if _PR_COLUMN.fullmatch(str(name))]
+        found = [str(name) for name in run.adata.obs if _PR_COLUMN.fullmatch(str(name))]
         if len(found) > 1:
             raise ValueError(f"obs has several columns for PR status: {listed(found)}. Name one with pr=.")
         pr = found[0] if found else None

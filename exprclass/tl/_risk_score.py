@@ -12,6 +12,7 @@ from .._core.clinical.survival import concordance
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
+from .._core.options import as_list
 from .._core.spacing import evenly
 from .._store import clinical
 from .._store.calls import calls_columns
@@ -25,7 +26,6 @@ from ..models._risk.outcome import FEWEST_EVENTS, CensoredTimes
 from ..models._validation.folds import CVLike, Folds
 from ._shared.guarded import Guarded, NPerms, Options, guarded, share_seed
 from ._shared.risk_results import risk_lines, tied_follow_up, with_follow_up
-from ._shared.terms import as_names
 from ._shared.training import archive_of, check_folds, results_of, tuning_lines
 
 _TIMES_SEEN = 16
@@ -124,7 +124,7 @@ def risk_score(
     training = ~np.isnan(times) & mask(adata, train, "train")
     n_events = int(events[training].sum())
     _check_follow_up(times[training], events[training] == 1, time, event)
-    _check_covariates(adata, as_names(covariates), training, {time: times, event: events})
+    _check_covariates(adata, as_list(covariates), training, {time: times, event: events})
     horizons = clinical.round_horizons(times[training], time) if at is None else clinical.horizons(at)
     if horizons.max(initial=0) > (longest := times[training].max()):
         raise ValueError(

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._core.clinical.survival import merge_near_ties
 from .._core.messages import counted
-from .._core.options import check_range
+from .._core.options import as_list, check_range
 from .._store import clinical
 from .._store.docs import documented
 from .._store.fitted_calls import FittedCalls, fitted_calls
@@ -18,7 +18,7 @@ from .._store.inputs import Mask, categories, mask
 from .._store.run import Run
 from ._shared.hazards import Cohort, hazard_lines, hazard_ratios, split_time, withhold_tests
 from ._shared.kaplan_meier import curve_lines, survival_curves, withhold_curve_tests
-from ._shared.terms import as_names, cox_terms
+from ._shared.terms import cox_terms
 
 
 @documented
@@ -107,7 +107,7 @@ def survival(
     names_classes = groups is not None or reference is not None
     if groupby is None and names_classes:
         raise ValueError("groups= and reference= name classes, and groupby is None.")
-    covariates, strata = as_names(covariates), as_names(strata)
+    covariates, strata = as_list(covariates), as_list(strata)
     followed, stratum = clinical.follow_up(adata, time, event, rows), _stratum_codes(adata, strata)
     known = ~np.isnan(followed.time) & (stratum >= 0)
     if not known.any():
@@ -133,7 +133,7 @@ def survival(
     terms = cox_terms(adata, groupby, exposure, reference, covariates, followed.event == 1)
     fitted = {
         name: found
-        for name in as_names(groupby) + covariates
+        for name in as_list(groupby) + covariates
         if (found := fitted_calls(adata, name, used if name == groupby else terms.complete))
     }
     ratios, problems = hazard_ratios(cohort.take(terms.complete[used]), terms, parting, set(fitted))

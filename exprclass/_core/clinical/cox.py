@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from ..testing.estimates import Z_95
 from ..testing.risk_sets import EfronSets
-from .survival import Z_95, by_stratum, kaplan_meier, risk_table
+from .survival import by_stratum, kaplan_meier, risk_table
 
 _MAX_STEPS = 100
 _FLAT = 1e-10

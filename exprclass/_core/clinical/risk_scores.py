@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernel.coordinates import column_means
 from ..parallel import spans
 from .ridge_cox import Product, RiskSets, fit_ridge_cox
 
@@ -78,7 +79,7 @@ def fit_risk_models(
     With `n_genes`, each fit takes those that follow the covariates' residuals most. `units` share an inner fold.
     """
     genes = _Genes(values, n_genes, penalty)
-    covariate_mean = np.nansum(covariates, axis=0) / np.maximum((~np.isnan(covariates)).sum(axis=0), 1)
+    covariate_mean = column_means(covariates)
     centred = np.nan_to_num(covariates - covariate_mean)
     whitening = _whitening(centred, np.abs(covariate_mean))
     terms = (centred @ whitening).T

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-Z_95 = stats.norm.ppf(0.975)
+from ..testing.estimates import Z_95
+
 _TOLERANCE = np.sqrt(np.finfo(float).eps)
 
 

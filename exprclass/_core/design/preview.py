@@ -6,11 +6,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .. import matrix
+from ..kernel.coordinates import column_means
 from ..matrix import Matrix
+from ..normalize.scale import LARGEST_LOG
 from ..spacing import evenly
 
 _MOST_GENES, _FEWEST_GENES = 400, 64
-_LARGEST_LOG = 50
 _PREVIEWS: WeakKeyDictionary[Matrix, "Preview"] = WeakKeyDictionary()
 
 
@@ -29,7 +30,7 @@ def preview(x: Matrix) -> Preview:
         values = filled(x.take(columns=evenly(x.shape[1], n_genes)).dense())
         if not (varies := (values != values[0]).any(axis=0)).all():
             values = values[:, varies]
-        is_linear = values.size > 0 and values.max() > _LARGEST_LOG
+        is_linear = values.size > 0 and values.max() > LARGEST_LOG
         _PREVIEWS[x] = Preview(values, _logs(values) if is_linear else values)
     return _PREVIEWS[x]
 
@@ -37,10 +38,7 @@ def preview(x: Matrix) -> Preview:
 def filled(values: np.ndarray) -> np.ndarray:
     """Put each gene's mean in place of its missing values."""
     missing = np.isnan(values)
-    if not missing.any():
-        return values
-    means = np.nansum(values, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-    return np.where(missing, means, values)
+    return np.where(missing, column_means(values), values) if missing.any() else values
 
 
 def _logs(values: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def neighbor_margins(squares: np.ndarray, signs: np.ndarray, k: int, *, by_dista
 
     Columns that tie for the last place share its vote. With `by_distance` a vote weighs 1 / distance.
     """
-    margins, nearest = np.empty(len(squares)), np.empty(min(k, np.count_nonzero(signs)))
+    margins, nearest = np.empty(len(squares)), np.empty(min(k, int(np.count_nonzero(signs))))
     _vote(np.ascontiguousarray(squares), np.ascontiguousarray(signs, dtype=np.int8), by_distance, nearest, margins)
     return margins
 

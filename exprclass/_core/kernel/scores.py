@@ -141,11 +141,17 @@ def _uncentred(sums: Sums, genes: np.ndarray | None, n: np.ndarray, mean: np.nda
 
 
 @compiled.part
-def _side_at(table: Any, plus: int, minus: int, size_plus: float, size_minus: float, gene: int, holes: bool) -> Any:
-    n = size_plus - size_minus - (table[plus, MISSING, gene] - table[minus, MISSING, gene] if holes else 0.0)
+def _side_at(table: Any, plus: int, minus: int, size_plus: float, size_minus: float, gene: int, missing: bool) -> Any:
+    n = size_plus - size_minus - (table[plus, MISSING, gene] - table[minus, MISSING, gene] if missing else 0.0)
     total = table[plus, TOTAL, gene] - table[minus, TOTAL, gene]
     squares = table[plus, SQUARES, gene]
     return _side(n, total, squares - table[minus, SQUARES, gene], size_plus, squares)
+
+
+@compiled.part
+def _with_mean(side: Any, mean: float) -> Any:
+    n, _, variance, noise = side
+    return n, mean, variance, noise
 
 
 @compiled.part
@@ -155,7 +161,7 @@ def _floored(side: Any, centre: float, min_sd: float, min_relative_sd: float) ->
 
 
 @cache
-def _loop(statistic: int, holes: bool, recentred: bool, floored: bool) -> Any:
+def _loop(statistic: int, missing: bool, recentred: bool, floored: bool) -> Any:
     """Compile one loop for each use, so that no option costs anything when it is off."""
 
     @compiled.loop
@@ -166,11 +172,11 @@ def _loop(statistic: int, holes: bool, recentred: bool, floored: bool) -> Any:
             a, not_a, b, not_b = contrasts[row, 0, 0], contrasts[row, 0, 1], contrasts[row, 1, 0], contrasts[row, 1, 1]
             size_a, size_not_a, size_b, size_not_b = sizes[a], sizes[not_a], sizes[b], sizes[not_b]
             for gene in range(len(centre)):
-                first = _side_at(table, a, not_a, size_a, size_not_a, gene, holes)
-                second = _side_at(table, b, not_b, size_b, size_not_b, gene, holes)
+                first = _side_at(table, a, not_a, size_a, size_not_a, gene, missing)
+                second = _side_at(table, b, not_b, size_b, size_not_b, gene, missing)
                 if recentred:
-                    first = first[0], centres[row, 0, gene], first[2], first[3]
-                    second = second[0], centres[row, 1, gene], second[2], second[3]
+                    first = _with_mean(first, centres[row, 0, gene])
+                    second = _with_mean(second, centres[row, 1, gene])
                 if floored:
                     first = _floored(first, centre[gene], min_sd, relative)
                     second = _floored(second, centre[gene], min_sd, relative)

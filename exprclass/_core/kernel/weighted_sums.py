@@ -144,20 +144,27 @@ def _add_up_in_vectors(
             first = builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
             return [builder.gep(first, [cgutils.intp_t(number)]) for number in range(_VECTORS)]
 
-        values, listed, sums = (context.make_array(signature.args[at])(context, builder, given[at]) for at in (0, 2, 5))
+        # The outer arguments are numba's types, and these are their values.
+        tile_value, column_value, places_value, low_value, high_value, out_value, offsets_value, adds_value = given
+        values, listed, sums = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in ((tile, tile_value), (places, places_value), (out, out_value))
+        )
         vector = ir.VectorType(context.get_value_type(tile.dtype), 8 * _VECTOR_BYTES // tile.dtype.bitwidth)
         add = builder.add if tile.dtype in types.integer_domain else lambda a, b: builder.fadd(a, b, flags=["contract"])
-        stored = [pointer for offset in cgutils.unpack_tuple(builder, given[6]) for pointer in vectors(sums, offset)]
+        stored = [
+            pointer for offset in cgutils.unpack_tuple(builder, offsets_value) for pointer in vectors(sums, offset)
+        ]
         # The rows of a table lie too far apart for the processor to foresee them.
         for pointer in stored[::2] if len(offsets) > 1 else ():
             _prefetch(builder, builder.gep(pointer, [cgutils.intp_t(_VECTORS)]))
         running = [cgutils.alloca_once_value(builder, vector(None)) for _ in stored]
-        with builder.if_then(given[7]):
+        with builder.if_then(adds_value):
             for pointer, total in zip(stored, running, strict=True):
                 builder.store(builder.load(pointer, align=1), total)
-        with cgutils.for_range(builder, given[4], start=given[3]) as loop:
+        with cgutils.for_range(builder, high_value, start=low_value) as loop:
             place = builder.zext(builder.load(builder.gep(listed.data, [loop.index])), cgutils.intp_t)
-            offset = builder.add(builder.mul(place, builder.extract_value(values.shape, 1)), given[1])
+            offset = builder.add(builder.mul(place, builder.extract_value(values.shape, 1)), column_value)
             for number, pointer in enumerate(vectors(values, offset)):
                 value = builder.load(pointer, align=1)
                 for power, total in enumerate(running[number::_VECTORS]):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..kernel.coordinates import column_means
 from ..matrix import Matrix
 from .ranks import row_quantiles
 from .scale import Scale
@@ -19,8 +20,7 @@ _GENES_A_BIN, _MOST_BINS = 30, 50
 
 def level_measure(block: np.ndarray, scale: Scale) -> Measure:
     """Measure a sample by its median distance from the block's mean sample, over the higher genes, on a log scale."""
-    present = block == block
-    mean = np.where(present, block, 0).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    mean = column_means(block)
     # Zeros and floors do not move with the level. Centred genes do not show which they are.
     higher = np.ones(len(mean), dtype=bool) if scale.kind == "centered" else mean >= np.median(mean)
 

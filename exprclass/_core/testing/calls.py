@@ -1,4 +1,4 @@
-"""From decision values to winners, strengths and calls, and from those to figures."""
+"""From decision values to winners, strengths and calls, and from those to metrics."""
 
 from typing import NamedTuple
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-_Z = float(ndtri(0.975))
+Z_95 = float(ndtri(0.975))
 _SMALLEST_PROBABILITY = 1e-15
 
 
@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
 
     def limits(self, lowest: float = -np.inf, highest: float = np.inf) -> tuple[float, float]:
         """Give normal 95% limits, cut to the values that the metric can take."""
-        lower, upper = np.clip(self.value + _Z * self.standard_error * np.array([-1, 1]), lowest, highest)
+        lower, upper = np.clip(self.value + Z_95 * self.standard_error * np.array([-1, 1]), lowest, highest)
         return float(lower), float(upper)
 
     def p_value(self, *, one_sided: bool = False) -> float:

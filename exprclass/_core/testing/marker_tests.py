@@ -13,6 +13,8 @@ from .permutations import Permutations
 
 POOLED_PERMUTATIONS = 256
 """The null for the FDR pools all genes' scores under so many permutations: millions of values."""
+_OWN, _RANKED, _POOLED = range(3)
+"""The planes of the counts and of their bars: by gene, by rank for the step-down maxima, and for the pooled null."""
 
 
 class MarkerTests(NamedTuple):
@@ -36,7 +38,7 @@ def marker_tests(
     p_value = permutations.p_value(own)
     stepped = np.maximum.accumulate(permutations.p_value(stepped)[:, ::-1], axis=1)[:, ::-1]
     # The observed labelling is one of the arrangements, as in each gene's own p-value.
-    pooled = (pooled + _n_reaching(observed, bars[1])) / (_n_pooled(permutations) + 1)
+    pooled = (pooled + _n_reaching(observed, bars[_RANKED])) / (_n_pooled(permutations) + 1)
     places = order.argsort(axis=1)
     fdr = false_discovery_rates(np.take_along_axis(pooled, places, axis=1) / observed.shape[1])
     # A gene that scores high under every labelling, as one that follows the strata does, is no discovery.
@@ -76,7 +78,7 @@ def _count_block(
     scores, counts = scorer(permutations[span]), np.zeros((3, *order.shape), dtype=np.int32)
     _count(scores, order, bars, counts)
     if (n_left := _n_pooled(permutations) - span.start) > 0:
-        counts[2] = _n_reaching(scores[:n_left], bars[1])
+        counts[_POOLED] = _n_reaching(scores[:n_left], bars[_RANKED])
     return counts
 
 
@@ -87,7 +89,7 @@ def _count(scores: Any, order: Any, bars: Any, counts: Any) -> None:
             score, largest = scores[row, problem], 0.0
             # Read in order first: that vectorises, and brings the row into the cache for the jumps that follow.
             for gene in range(len(score)):
-                counts[0, problem, gene] += abs(score[gene]) >= bars[0, problem, gene]
+                counts[_OWN, problem, gene] += abs(score[gene]) >= bars[_OWN, problem, gene]
             for place in range(len(score)):
                 largest = max(largest, abs(score[order[problem, place]]))
-                counts[1, problem, place] += largest >= bars[1, problem, place]
+                counts[_RANKED, problem, place] += largest >= bars[_RANKED, problem, place]

@@ -110,7 +110,8 @@ def read_one(rows: Rows, n_files: int) -> CountFile:
     table = read_htseq_table(rows) if is_htseq_table(rows) else read_table(whole, "columns", Claims())
     if table.n_obs != 1:
         raise rows.error(0, f"each file of a list holds one sample, and this has {listed(table.obs_names)}.")
-    summaries = table.obs.select_dtypes("number").iloc[0]
+    obs: pd.DataFrame = table.obs
+    summaries = obs.select_dtypes("number").iloc[0]
     names = [*table.var_names, *(f"__{name}" for name in summaries.index)]
     var = table.var.reindex(names) if len(summaries) else table.var
     values = np.append(np.asarray(table.X)[0], summaries)[:, None]
@@ -124,7 +125,8 @@ def read_kallisto_h5(path: Path, source: str) -> CountFile:
         require_room(file, "Read abundance.tsv instead.", on_disk=("/bootstrap",))
         if not all(part in file for part in parts) or len({file[part].shape for part in parts}) > 1:
             raise ValueError(f"{source} is not kallisto's abundance.h5, the only .h5 file that can be read.")
-        names, counts, lengths = file[parts[0]].asstr()[:], file[parts[1]][:], file[parts[2]][:]
+        ids, counts, lengths = (file[part] for part in parts)
+        names, counts, lengths = ids.asstr()[:], counts[:], lengths[:]
     rates = np.divide(counts, lengths, out=np.zeros(len(counts)), where=lengths > 0)
     values = np.column_stack([counts, rates * 1e6 / (rates.sum() or 1), lengths])
     return CountFile(source, "kallisto", frame(names, [], classes=False), values)

@@ -65,7 +65,8 @@ def attach_in_order(adata: AnnData, table: pd.DataFrame, source: str) -> None:
         if values.dtype.kind == "O" and (alike := respellings(values)):
             labels = dict.fromkeys(label for slip, meant in alike.items() for label in (meant, slip))
             logger.warning("read: in %r, %s are spelled almost alike, and count as different.", name, listed(labels))
-    adata.obs = pd.concat([adata.obs.drop(columns=replaced), table.set_axis(adata.obs_names)], axis=1)
+    obs: pd.DataFrame = adata.obs
+    adata.obs = pd.concat([obs.drop(columns=replaced), table.set_axis(adata.obs_names)], axis=1)
 
 
 def _one_row_each(table: pd.DataFrame, match: Match, source: str, *, by_line: bool) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..._core.kernel.coordinates import column_means
 from ..._core.kernel.ridge import GENES_BY_WEIGHT, fit_ridge, gene_scale
 from ..._core.kernel.set_moments import set_moments
 from ..._core.kernel.standardized import Standardized
@@ -207,7 +208,7 @@ def _terms(covariates: np.ndarray | None, train: np.ndarray) -> tuple[np.ndarray
     """Give 1 and the covariates of all samples, standardised by the training samples, with the means and scales."""
     covariates = np.empty((len(train), 0)) if covariates is None else covariates
     known = train[:, None] & ~np.isnan(covariates)
-    mean = covariates.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    mean = column_means(covariates[train])
     spread = covariates.max(axis=0, where=known, initial=-np.inf) - covariates.min(axis=0, where=known, initial=np.inf)
     scale = np.where(spread > 0, spread, np.inf)
     return np.column_stack([np.ones(len(train)), np.nan_to_num(covariates - mean) / scale]), mean, scale

@@ -50,18 +50,18 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
         model, note = for_other_kind(model, some, scale)
         notes.append(note)
     rescale = other_kind
-    if model.baseline is None:
+    if model.fitness is None:
         baseline = Baseline.unlabelled(some.source)
     else:
-        baseline = replace(model.baseline, profile=Profile().learn(some.source[:, model.baseline.checked.genes_]))
+        baseline = replace(model.fitness, profile=Profile().learn(some.source[:, model.fitness.checked.genes_]))
         if not (scale.is_linear or any(step.any_scale for step in model.recipe.steps_)):
             # Most of these genes are no markers, so their spread does not depend on the cohort's mix of classes.
             rescale |= is_other_spread(
-                model.baseline.profile.sd_ / np.where(baseline.profile.sd_ > 0, baseline.profile.sd_, np.nan)
+                model.fitness.profile.sd_ / np.where(baseline.profile.sd_ > 0, baseline.profile.sd_, np.nan)
             )
     used = np.arange(len(model.genes)) if baseline.centers is None else baseline.centers.genes_
     genes = model._classifier_genes[used]
-    model = replace(model, baseline=baseline, offsets=pd.Series(0.0, genes))
+    model = replace(model, fitness=baseline, offsets=pd.Series(0.0, genes))
     values = _prepared_cohort(replace(screening, model=model), used)
     _check_size(len(values), "has, after the checks,")
     check_mix = "mix" not in screening.skipped
@@ -73,7 +73,7 @@ def adapt(screening: Screening[Model]) -> tuple[Model, list[str]]:
     centers = _with_cohorts_similarity(baseline.centers, values * moved.gains + moved.offsets)
     return replace(
         model,
-        baseline=replace(baseline, centers=centers),
+        fitness=replace(baseline, centers=centers),
         offsets=pd.Series(moved.offsets, genes),
         gains=None if np.all(moved.gains == 1) else pd.Series(moved.gains, genes),
         n_reference=len(values),
@@ -95,15 +95,15 @@ def adapt_if_needed(screening: Screening[Model]) -> tuple[Model, list[str]]:
         return adapt(screening)
     if model._is_published or n_samples < MIN_COHORT or "scale" in screening.skipped:
         return model, []
-    assert model.baseline is not None
-    assert model.baseline.centers is not None
-    trained, scale = model.baseline.profile.scale, usual_scale(_some(screening))
+    assert model.fitness is not None
+    assert model.fitness.centers is not None
+    trained, scale = model.fitness.profile.scale, usual_scale(_some(screening))
     if trained.is_counts != scale.is_counts and is_other_kind(model, scale) and _is_other_platform(screening):
         adapted, notes = adapt(screening)
         return adapted, ["The samples are from another platform, so they are their own reference cohort.", *notes]
     if scale.kind == "centered" and "mix" not in screening.skipped and _fits_as_centered(screening):
         adapted, notes = adapt(screening)
-        if np.abs(np.array(adapted.reference_shares) - model.baseline.centers.shares_).sum() / 2 > _UNLIKE_MIX:
+        if np.abs(np.array(adapted.reference_shares) - model.fitness.centers.shares_).sum() / 2 > _UNLIKE_MIX:
             return adapted, ["The samples were centred on themselves, with another mix of classes than in training."]
     return model, []
 
@@ -175,7 +175,7 @@ def _check_size(size: int, verb: str) -> None:
 
 def _check_cohort(screening: Screening[Model], values: np.ndarray) -> None:
     """Refuse what no offset mends: values that run backwards, or that do not belong to their genes."""
-    baseline = screening.model.baseline
+    baseline = screening.model.fitness
     values = values if baseline is None else values[:, baseline.checked.genes_]
     means = Measures.of(np.where(np.isnan(values).all(axis=0), np.nan, column_means(values))[None])
     backwards = means.like_cycles if baseline is None else baseline.profile.runs_backwards(means, least_contrast=0.6)

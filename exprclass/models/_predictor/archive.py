@@ -47,8 +47,8 @@ def freeze(model: FrozenModel) -> xr.Dataset:
     if (markers := variables.get("markers")) is not None:
         names = np.asarray(model._classifier_genes, dtype=object)
         variables["genes"] = xr.Variable(markers.dims, names[markers.values], fastpath=True)
-    if model.baseline is not None:
-        variables |= model.baseline.freeze()
+    if model.fitness is not None:
+        variables |= model.fitness.freeze()
     for name, values in {"offsets": model.offsets, "gains": model.gains}.items():
         if values is not None:
             variables[name] = xr.Variable("centres_gene", values.to_numpy())
@@ -113,7 +113,7 @@ def _rebuilt(kind: type[Model], dataset: xr.Dataset) -> Model:
     recipe._thaw(dataset)
     estimator._thaw(dataset)
     estimator.classes_, estimator.n_groups_ = groups, len(groups)
-    model = kind(recipe, estimator, genes, groups, **facts, baseline=Baseline.thaw(dataset))
+    model = kind(recipe, estimator, genes, groups, **facts, fitness=Baseline.thaw(dataset))
     estimator.n_features_in_ = len(model._classifier_genes)
     if "offsets" not in dataset.variables:
         return model
@@ -162,8 +162,8 @@ def _check(model: FrozenModel, dataset: xr.Dataset) -> None:
         _require(
             shares is None or np.array(shares, float).shape == model.groups.shape, "its shares do not fit its classes"
         )
-    if model.baseline is not None:
-        _check_baseline(model, model.baseline, dataset)
+    if model.fitness is not None:
+        _check_baseline(model, model.fitness, dataset)
     # Each classifier knows its own shapes best: one made-up sample finds a state that does not fit them.
     levels = model.covariates.levels if model.covariates else {}
     obs = pd.DataFrame({name: [0 if own is None else own[0]] for name, own in levels.items()})

@@ -44,7 +44,7 @@ class FrozenModel:
     """The ``pp`` steps that the training data had been through."""
     n_perms: int = 0
     """The permutations behind `p_value`."""
-    baseline: Baseline | None = None
+    fitness: Baseline | None = None
     """What the checks compare new samples with. None for a model that has seen no samples."""
     offsets: pd.Series | None = None
     """For another lab: what is added to each of the classifier's genes, after the recipe."""
@@ -77,7 +77,7 @@ class FrozenModel:
     @property
     def _centers(self) -> ClassCenters | None:
         """The training classes. None for a published model."""
-        return None if self.baseline is None else self.baseline.centers
+        return None if self.fitness is None else self.fitness.centers
 
     @property
     def _is_published(self) -> bool:
@@ -87,12 +87,12 @@ class FrozenModel:
     def _n_trained(self) -> int:
         if self._centers is not None and self._centers.n_samples_:
             return int(self._centers.n_samples_)
-        prints = None if self.baseline is None else self.baseline.fingerprints
+        prints = None if self.fitness is None else self.fitness.fingerprints
         return 0 if prints is None else len(prints.prints_)
 
     @property
     def _read_shares(self) -> np.ndarray | None:
-        return None if self.baseline is None else self.baseline.checked.read_shares_
+        return None if self.fitness is None else self.fitness.checked.read_shares_
 
     @cached_property
     def _profiles(self) -> np.ndarray | None:

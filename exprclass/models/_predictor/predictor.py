@@ -177,7 +177,7 @@ class Predictor(FrozenModel):
             totals=totals,
             classes=isinstance(outcome, Classes),
         )
-        return replace(trained, baseline=baseline)
+        return replace(trained, fitness=baseline)
 
 
 def _as_matrix(table: pd.DataFrame | pd.Series) -> Matrix:

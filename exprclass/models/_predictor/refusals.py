@@ -54,13 +54,13 @@ def check_scale(screening: Screening[Model], screened: Screened, steps: str) -> 
     scale = usual_scale(screening.x.take(off).take(sampled_rows(np.zeros(off.sum(), dtype=int))).dense())
     median, spread = np.median(screened.median[off]), np.median(screened.spread[off])
     fault += f" than the model expects: they have median {median:.3g} and spread {spread:.3g} (95th - 5th percentile)"
-    if model.baseline is None or (model._is_published and model.offsets is None):
+    if model.fitness is None or (model._is_published and model.offsets is None):
         raise ValueError(
             f"{fault}, and look like {scale}. The model is of log ratios, centred on 0 in each gene. To have them "
             f"{'logged and ' if scale.is_linear else ''}centred, pass a cohort of all classes as reference=, such as "
             "reference=adata."
         )
-    profile, source = model.baseline.profile, "training data" if model.offsets is None else "reference cohort"
+    profile, source = model.fitness.profile, "training data" if model.offsets is None else "reference cohort"
     sentences = [
         f"{fault}, and the {source} {profile.median_:.3g} and {profile.spread_:.3g}.",
         _likely_cause(scale, spread, profile),

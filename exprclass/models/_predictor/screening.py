@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.matrix import CHUNK_VALUES, Matrix
-from ..._core.options import check_choice
+from ..._core.options import as_list, check_choice
 from ..._core.parallel import spans
 from .._steps.base import GeneFilter
 from .coverage import Coverage
@@ -58,7 +58,7 @@ class Screening(Generic[Model]):
     def skipped(self) -> tuple[str, ...]:
         """The checks that the user does not want."""
         given = self.skip_checks
-        names = (CHECKS if given else ()) if isinstance(given, bool) else [given] if isinstance(given, str) else given
+        names = (CHECKS if given else ()) if isinstance(given, bool) else as_list(given)
         for name in names:
             check_choice("skip_checks", name, CHECKS)
         return tuple(names)
@@ -98,7 +98,7 @@ class Screening(Generic[Model]):
 
     def screen(self, values: np.ndarray) -> Screened:
         """Check each sample by itself."""
-        baseline, nobody = self.model.baseline, np.zeros(len(values), dtype=bool)
+        baseline, nobody = self.model.fitness, np.zeros(len(values), dtype=bool)
         coverage, incomplete = self.coverage.of_samples(values)
         seen = Measures.of(values if baseline is None else values[:, baseline.checked.genes_])
         identity = in_training = unknown = np.full(len(values), np.nan)
@@ -132,8 +132,8 @@ class Screening(Generic[Model]):
         return x
 
     def _off_scale(self, seen: Measures) -> np.ndarray:
-        assert self.model.baseline is not None
-        profile, steps = self.model.baseline.profile, self.model.recipe.steps_
+        assert self.model.fitness is not None
+        profile, steps = self.model.fitness.profile, self.model.recipe.steps_
         if any(step.any_scale for step in [step for step in steps if not isinstance(step, GeneFilter)][:1]):
             return np.zeros(len(seen.peak))
         if any(step.sets_level for step in steps):

@@ -9,6 +9,7 @@ from ..._core.logging import logger
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.normalize.combat import Correction, fit_combat
+from ..._core.options import as_list
 from .batches import BatchStep
 
 
@@ -63,8 +64,7 @@ class ComBat(BatchStep):
     @property
     def obs_columns(self) -> tuple[str, ...]:
         """The batch column and, for fitting, the covariates."""
-        names = () if self.covariates is None else self.covariates
-        return (self.batch, *([names] if isinstance(names, str) else names))
+        return (self.batch, *as_list(self.covariates))
 
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
         self._estimate(x, obs)

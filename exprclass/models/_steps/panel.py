@@ -9,7 +9,7 @@ import pandas as pd
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed, suggestion
 from ..._core.normalize.scale import LARGEST_LOG, MIN_GENES
-from ..._core.options import check_count
+from ..._core.options import as_list, check_count
 from ..._core.stages import CellError
 from .base import Step
 
@@ -95,8 +95,7 @@ class ReferenceGeneNormalizer(Step):
         return np.log2(np.where(values > 0, values, np.nan)) if self.linear else values
 
     def _named(self, genes: pd.Index) -> np.ndarray:
-        assert self.genes is not None
-        wanted = pd.Index([self.genes] if isinstance(self.genes, str) else list(self.genes))
+        wanted = pd.Index(as_list(self.genes))
         if wanted.empty:
             raise ValueError("Name at least one reference gene, or leave genes= out to have them chosen.")
         if len(absent := wanted.difference(genes)):

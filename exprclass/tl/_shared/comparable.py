@@ -9,6 +9,7 @@ import xarray as xr
 from anndata import AnnData
 
 from ..._core.messages import counted, listed
+from ..._core.options import as_list
 from ..._store.calls import ANY_PREDICTING_TOOL
 from ..._store.results import load
 from ..._store.run import Run
@@ -19,7 +20,7 @@ Results = Mapping[str, xr.Dataset]
 
 def comparable_results(adata: AnnData, keys: Sequence[str], key_added: str) -> Results:
     """Load results that are all classifiers' or all risk scores'."""
-    keys = [keys] if isinstance(keys, str) else list(keys)
+    keys = as_list(keys)
     if len(set(keys)) < max(len(keys), 2):
         raise ValueError(f"keys must name at least two results, each once, and it names {listed(keys)}.")
     if key_added in keys:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._core.messages import counted, listed, spelled
-from ..._store.clinical import is_numeric, levels, signed_numbers
+from ..._core.options import as_list
+from ..._store.clinical import covariate
 from ..._store.run import Run
 from ...models._covariates import Covariates
 
@@ -14,7 +15,7 @@ def read_covariates(
     run: Run, names: str | Sequence[str] | None, rows: np.ndarray, classes: np.ndarray
 ) -> Covariates | None:
     """Learn the coding from the masked samples, whose `classes` no covariate may give away."""
-    names = [names] if isinstance(names, str) else [] if names is None else list(names)
+    names = as_list(names)
     if not names:
         return None
     if repeated := sorted({name for name in names if names.count(name) > 1}):
@@ -42,10 +43,8 @@ def read_covariates(
 
 def _levels(run: Run, name: str, rows: np.ndarray) -> list[str] | None:
     """Give a column's levels, or None for numbers."""
-    if not is_numeric(run.adata, name):
-        return [spelled(level) for level in levels(run.adata, name, rows).categories]
-    signed_numbers(run.adata, name, rows)
-    return None
+    values = covariate(run.adata, name, rows)
+    return None if isinstance(values, np.ndarray) else [spelled(level) for level in values.categories]
 
 
 def _gives_away(terms: np.ndarray, classes: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from anndata import AnnData
 
+from ..._core.options import as_list
 from ..._store.history import preprocessing_calls
 
 BATCH_WORDS = (
@@ -50,8 +51,7 @@ def corrections(adata: AnnData) -> Iterator[Correction]:
         steps = [step["description"] for step in call.get("steps", ()) if isinstance(step["description"], Mapping)]
         settings = [step["params"] for step in steps if step["class"] in _CORRECTING_STEPS]
         for params in [call["params"]] if call["function"] in ("pp.combat", "pp.center_batches") else settings:
-            given = params.get("covariates") or []
-            covariates = (given,) if isinstance(given, str) else tuple(given)
+            covariates = tuple(as_list(params.get("covariates") or None))
             yield Correction(call["params"].get("layer"), params.get("batch", "batch"), covariates)
 
 

@@ -10,8 +10,9 @@ import xarray as xr
 from scipy import stats
 
 from ..._core.clinical import cox
-from ..._core.clinical.survival import Z_95, concordance
+from ..._core.clinical.survival import concordance
 from ..._core.messages import counted, listed
+from ..._core.testing.estimates import Z_95
 from .terms import Terms
 
 LIMITS = ("", "_lower", "_upper")

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from scipy import sparse
 
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.testing.linear_models import added_rank
 from ..._core.testing.permutations import crossed, varies_within
-from ..._store.clinical import signed_numbers
+from ..._store.clinical import is_numeric, signed_numbers
 from ..._store.inputs import categories, column
 from ..._store.run import Run
 from .design import Design
 from .design_columns import batch_names, patient_names
 
-Covariates = dict[str, np.ndarray | pd.Categorical]
+CovariateValues = dict[str, np.ndarray | pd.Categorical]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class MarkerModel:
         return x if self.cells is None else Matrix.of(_cell_means(x.dense(copies=3), self.cells), genes=x.genes)
 
 
-def read_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> Covariates:
+def marker_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> CovariateValues:
     """Read each covariate, along all samples, as numbers or as levels. Numbered patients and batches are levels."""
     outcome = [run.params.get(name) for name in ("groupby", "time", "event")]
     if own := [name for name in names if name in outcome]:
@@ -45,7 +44,7 @@ def read_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> Covaria
     numbered = {*batch_names(run.adata), *patient_names(run.adata)} if names else set()
     return {
         name: signed_numbers(run.adata, name, rows)
-        if name not in numbered and _holds_numbers(run.adata, name)
+        if name not in numbered and is_numeric(run.adata, name) and column(run.adata, name).dtype.kind != "b"
         else categories(run.adata, name)
         for name in names
     }
@@ -56,7 +55,7 @@ def marker_model(
     rows: np.ndarray,
     outcome: np.ndarray,
     tested_terms: np.ndarray | None,
-    covariates: Covariates,
+    covariates: CovariateValues,
     design: Design,
     classes: np.ndarray | None = None,
 ) -> MarkerModel:
@@ -105,14 +104,6 @@ def marker_model(
             "which leaves no replicates to estimate the noise from. Use fewer covariates, or add samples."
         )
     return MarkerModel(outcome, nuisance, cells)
-
-
-def _holds_numbers(adata: AnnData, name: str) -> bool:
-    """Text that is mostly numbers was meant as numbers."""
-    given = column(adata, name)
-    if isinstance(given.dtype, pd.CategoricalDtype) or given.dtype.kind == "b":
-        return False
-    return given.dtype.kind != "O" or pd.to_numeric(given.dropna(), errors="coerce").notna().mean() > 0.5
 
 
 def _terms(values: np.ndarray | pd.Categorical) -> np.ndarray:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from ..._core.clinical.cox import NoFiniteFitError
-from ..._core.clinical.survival import Z_95
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from ..._core.testing.cox_scores import NullModel, score_tests
+from ..._core.testing.estimates import Z_95
 from ..._core.testing.linear_models import contrast_correlation, fit_genes
 from ..._core.testing.marker_tests import false_discovery_rates
 from ..._core.testing.moderation import fit_prior, moderated_f, moderated_t

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..._core.clinical.survival import Z_95, concordance, merge_near_ties
+from ..._core.clinical.survival import concordance, merge_near_ties
+from ..._core.testing.estimates import Z_95
 from ..._store.clinical import FollowUp, follow_up
 from ..._store.run import Run
 from ...models._predictor.predictor import Predictor

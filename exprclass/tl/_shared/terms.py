@@ -1,6 +1,5 @@
 """Build the terms of a Cox model from the classes and columns of ``obs``."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._core.messages import listed
-from ..._store.clinical import is_numeric, levels, position, signed_numbers
+from ..._store.clinical import covariate, levels, position
 from ..._store.inputs import column
 
 
@@ -37,11 +36,6 @@ class _Term(NamedTuple):
     estimable: bool = True
 
 
-def as_names(names: str | Sequence[str] | None) -> list[str]:
-    """Take one column's name, several, or none."""
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
-
-
 def cox_terms(
     adata: AnnData,
     groupby: str | None,
@@ -60,10 +54,7 @@ def cox_terms(
     rows = pd.notna(exposure)
     if repeated := {name for name in covariates if [groupby, *covariates].count(name) > 1}:
         raise ValueError(f"{listed(sorted(repeated))} is given twice, in groupby or covariates=.")
-    columns: dict[str, pd.Categorical | np.ndarray] = {
-        name: signed_numbers(adata, name, rows) if is_numeric(adata, name) else levels(adata, name, rows)
-        for name in covariates
-    }
+    columns = {name: covariate(adata, name, rows) for name in covariates}
     for values in columns.values():
         rows = rows & pd.notna(values)
     if not had_event[rows].any():
