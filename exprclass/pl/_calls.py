@@ -73,7 +73,7 @@ def vote(
     top = max(1, thresholds.max(initial=0), strength[shown].max(initial=0))
     area = float(np.clip(4000 / max(len(shown), 1), 7, 30))
 
-    ax = axes(ax, (2.4 + 2.1 * len(roles), 3.9))
+    ax = axes(ax, (2.4 + max(3, 2.1 * len(roles)), 3.9))
     x, y, outcomes = np.zeros(len(shown)), strength[shown], _outcomes(result)[shown]
     for place, name in enumerate(roles):
         if (own := role[shown] == name).any():

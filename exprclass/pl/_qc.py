@@ -93,7 +93,7 @@ def qc(
 
 
 def _most_followed(adata: AnnData, result: xr.Dataset) -> str | None:
-    strengths = result["association"].where(result["association_fdr"] <= _FDR)[:, :2].to_pandas().max(axis=1)
+    strengths = result["association"].where(result["association_fdr"] <= _FDR)[:, :2].max("component").to_series()
     strengths = strengths[strengths.index.isin(adata.obs.columns)].dropna()
     return str(strengths.idxmax()) if len(strengths) else None
 

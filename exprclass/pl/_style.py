@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -31,7 +31,7 @@ _LEGEND_LOOK: dict[str, Any] = {
 }
 _LEGEND_ROOM = 1.3  # inches that a figure's size is taken to include
 _LEGEND_ROWS_AN_INCH = 6
-_own_figures: WeakSet[Figure] = WeakSet()
+_own_figures: WeakSet[FigureBase] = WeakSet()
 Arguments = ParamSpec("Arguments")
 Drawn = TypeVar("Drawn", bound=Axes | Figure)
 
