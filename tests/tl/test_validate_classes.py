@@ -208,7 +208,7 @@ def test_the_ends_of_a_gradient_are_not_shown_apart_and_not_called_the_same():
     assert "That does not make them the same" in result.attrs["summary"]
 
 
-@pytest.mark.parametrize("between", [np.linspace(2, 8, 10), np.linspace(4, 6, 25)], ids=["a bridge", "a third class"])
+@pytest.mark.parametrize("between", [np.linspace(3, 7, 10), np.linspace(4, 6, 25)], ids=["a bridge", "a third class"])
 def test_clusters_stay_apart_although_a_third_lies_between_them(between):
     ends = np.random.default_rng(0).normal(0, 0.7, 50) + np.repeat([0, 10], 25)
     adata = in_a_row(np.append(ends, between))

@@ -20,14 +20,14 @@ from .design_columns import patient_names
 _MOST_TWINS = 3
 """More samples that are alike may be a rare class, unless a column names them as one patient's."""
 _DEEPER = 2
-_MUCH_LEVEL = 0.2
+_MUCH_LEVEL = 0.5
 
 
 def leveled_values(data: Expression, x: Matrix, clusters: np.ndarray | None = None) -> np.ndarray:
     """Subtract each sample's mean distance from the genes' means, so that brightness makes no class.
 
     A few genes, or chosen ones, may all rise together in a class, and are left as they are. So are the values of
-    `clusters` whose differences have little to do with the level.
+    `clusters` that differ mostly by other things than the level.
     """
     values = x.dense(copies=5)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
