@@ -1,5 +1,6 @@
 """Sphinx configuration."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,8 @@ nb_execution_raise_on_error = True
 nb_execution_in_temp = True
 nb_execution_timeout = 600
 nb_merge_streams = True
+# The vignettes' kernels inherit this, which keeps progress bars out of the pages.
+os.environ["TQDM_DISABLE"] = "1"
 
 STARTS_R = ("converter", "load_ipython_extension")
 HERE = Path(__file__).parent
