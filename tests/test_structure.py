@@ -15,7 +15,7 @@ SOURCES = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") f
 PRIVATE_USES = {
     r"\b_nrt\b": {"_core/compiled.py", "_core/cluster/kmeans.py"},
     r"numba\.core|llvmlite|@intrinsic": {"_core/kernel/weighted_sums.py"},
-    r"\._inplace_subset": {"_store/preprocess.py", "pp/_collapse.py"},
+    r"\._inplace_subset": {"_store/preprocess.py"},
 }
 
 
@@ -88,4 +88,4 @@ def test_numba_still_has_the_private_names_that_the_kernel_uses():
 
 
 def test_anndata_can_still_subset_genes_in_place():
-    assert hasattr(AnnData, "_inplace_subset_var"), "AnnData has renamed this: mend the places in PRIVATE_USES."
+    assert hasattr(AnnData, "_inplace_subset_var"), "AnnData has renamed this: mend _store/preprocess.py."

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
+"""With equal weights, these have the mean and variance of a standard normal variable."""
+
 
 def evenly(total: int, most: int) -> np.ndarray:
     """Give at most so many positions, spread evenly."""

@@ -84,7 +84,7 @@ def take_apart(
         python_types["main"] = main
     if python_types:
         ours = named_list(entries.entries() | {_PYTHON_TYPES: character([json.dumps(python_types, sort_keys=True)])})
-        labels = notes.attr("names") or [""] * len(notes.data)
+        labels = notes.element_names()
         notes = RValue("list", [*notes.data, ours], notes.attrs | {"names": character([*labels, NOTE])})
     return Experiment(assays, obs, var, obs_names, var_names, notes)
 

@@ -48,6 +48,10 @@ class RValue:
         data = self.attrs[name].data if name in self.attrs else None
         return data.tolist() if isinstance(data, np.ndarray) else data if isinstance(data, list) else []
 
+    def element_names(self) -> list[str]:
+        """Give the names of a list's elements, empty ones if it has none."""
+        return self.attr("names") or [""] * len(self.data)
+
     def entries(self) -> dict[str, "RValue"]:
         """Give the named elements of a list or an environment."""
         return self.data if self.kind == "environment" else dict(zip(self.attr("names"), self.data or (), strict=False))

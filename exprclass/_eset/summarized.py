@@ -37,7 +37,7 @@ def summarized_to_anndata(se: RValue, assay: str | None) -> AnnData:
     stored = _stored_assays(se.attrs["assays"])
     if not stored.data:
         raise ValueError("This SummarizedExperiment has no assay, so there is nothing to put in X.")
-    labels = (name or str(place) for place, name in enumerate(stored.attr("names") or [""] * len(stored.data), 1))
+    labels = (name or str(place) for place, name in enumerate(stored.element_names(), 1))
     assays = dict(zip(make_index_unique(pd.Index(labels), "."), stored.data, strict=True))
     samples, genes = se.attrs["colData"], (ranges or se).attrs["elementMetadata"]
     obs, var = plain_frame(samples, "colData"), plain_frame(genes, "rowData")

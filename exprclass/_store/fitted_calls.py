@@ -13,6 +13,7 @@ from anndata import AnnData
 
 from .checksums import changes
 from .encoding import attributes, decode
+from .inputs import column
 from .results import result_keys
 
 _RESUBSTITUTED = ("resubstitution", "training")
@@ -85,7 +86,7 @@ def fitted_calls(adata: AnnData, name: str, rows: np.ndarray) -> FittedCalls | N
             found.append(calls_of(result, name, key, roles))
     # The column of roles outlasts the result, as in a table of obs alone or after anndata.concat.
     if not found and f"{name}_role" in adata.obs:
-        roles = frozenset(adata.obs[f"{name}_role"][rows].dropna())
+        roles = frozenset(column(adata, f"{name}_role")[rows].dropna())
         return FittedCalls(name, name, roles, np.nan) if _is_trained_on(roles) else None
     return next((calls for calls in found if calls.key == name), found[0] if found else None)
 

@@ -59,13 +59,23 @@ def preprocess(run: Run, recipe: RecipeLike, layer: str | None) -> AnnData | Non
     elif log1p != log1p_entry(target):
         target.uns["log1p"] = log1p
     if not kept.all():
-        # AnnData has no public way to subset in place; scanpy's filters call this too.
-        target._inplace_subset_var(kept)
-    if values is not None and layer is not None:
-        target.layers[layer] = values
-    elif values is not None:
-        target.X = values  # type: ignore[misc]
+        keep_genes(target, kept)
+    if values is not None:
+        set_values(target, layer, values)
     return run.returned(target)
+
+
+def keep_genes(adata: AnnData, kept: np.ndarray) -> None:
+    """Subset the genes in place. AnnData has no public way to do so; scanpy's filters use this one too."""
+    adata._inplace_subset_var(kept)
+
+
+def set_values(adata: AnnData, layer: str | None, values: Any) -> None:
+    """Replace ``X`` or a layer."""
+    if layer is None:
+        adata.X = values  # type: ignore[misc]
+    else:
+        adata.layers[layer] = values
 
 
 def _for_scanpy(scale: Scale, standing: dict[str, float | None] | None) -> dict[str, float | None] | None:

@@ -49,7 +49,7 @@ def with_applied_model(
 
 
 def _applied_model(adata: AnnData, key: str) -> Mapping[str, Any] | None:
-    entry = adata.uns.get(key)
+    entry = adata.uns.get(key, {})
     return entry.get("model") if is_encoded(entry) and attributes(entry)["function"] == APPLIES_MODEL else None
 
 

@@ -47,6 +47,11 @@ class Run:
         if function.startswith("tl."):
             self._earlier_columns()
 
+    @property
+    def outcome_columns(self) -> dict[str, Any]:
+        """The columns of ``obs`` that hold the outcome, by parameter; None for those that the call does not use."""
+        return {name: self.params.get(name) for name in ("groupby", "time", "event")}
+
     def store(
         self,
         dataset: xr.Dataset,

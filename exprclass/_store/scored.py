@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from .._core.clinical.survival import concordance_influence, merge_near_ties
+from .._core.clinical import survival
 from .._core.messages import listed
 from .._core.testing import estimates
 from .._core.testing.estimates import Estimate
@@ -54,7 +54,7 @@ def is_risk_score(result: xr.Dataset) -> bool:
 def concordance(result: xr.Dataset, rows: np.ndarray) -> Estimate:
     """Give Harrell's C of a risk score on the masked patients."""
     time, event, score = (result[name].values[rows] for name in ("time", "event", "score"))
-    return Estimate(*concordance_influence(merge_near_ties(time), event == 1, score))
+    return survival.concordance(survival.merge_near_ties(time), event == 1, score)
 
 
 def scored_rows(result: xr.Dataset, role: str) -> np.ndarray:

@@ -154,12 +154,12 @@ def vandevijver(*, expression: bool = False) -> AnnData:
     >>> adata = ec.datasets.vandevijver()
     >>> ec.tl.survival(adata, "published_signature", time="survival_years", event="died")
     """
-    paths = fetch("nejm_table1.zip", "nki.RData", *(["nkis.rda"] if expression else []))
-    obs = _vandevijver_patients(paths[0], paths[1])
+    table, clinical, *values = fetch("nejm_table1.zip", "nki.RData", *(["nkis.rda"] if expression else []))
+    obs = _vandevijver_patients(table, clinical)
     if not expression:
         return AnnData(np.empty((len(obs), 0)), obs=obs)
 
-    objects = read_objects(paths[2])
+    objects = read_objects(values[0])
     ratios = objects["data.nkis"].to_pandas().rename(index=lambda name: name.removeprefix("NKI_"))
     obs = obs[obs.index.isin(ratios.index)].copy()
     annotation = objects["annot.nkis"]

@@ -29,7 +29,7 @@ def write_h5ad(adata: AnnData, path: Path, compression: str | None = None) -> No
     slots["layers"] = {name: adata.layers[name] for name in adata.layers if name is not None}
     slots["uns"] = portable_uns(adata)
     if adata.raw is not None:
-        slots["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": adata.raw.varm}
+        slots["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": adata.raw.varm}  # type: ignore[arg-type]
     stored, notes = simplified(slots)
     if adata.X is not None:
         stored["X"] = adata.X

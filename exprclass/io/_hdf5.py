@@ -9,7 +9,7 @@ import h5py
 
 from .._core.memory import require_memory
 
-_DEEPEST = 100
+DEEPEST = 100
 _MOST_ENTRIES = 200_000
 
 
@@ -40,8 +40,8 @@ def require_room(file: h5py.File, way_out: str, on_disk: tuple[str, ...] = ()) -
     name, n_bytes, waiting = Path(file.filename).name, 0, [(file, 0)]
     for _ in range(_MOST_ENTRIES):
         entry, depth = waiting.pop()
-        if depth > _DEEPEST:
-            raise ValueError(f"{name} nests groups more than {_DEEPEST} deep, which is the limit.")
+        if depth > DEEPEST:
+            raise ValueError(f"{name} nests groups more than {DEEPEST} deep, which is the limit.")
         with naming_damage(Path(name)):
             if entry.name not in on_disk and isinstance(entry, h5py.Group):
                 waiting += [(child, depth + 1) for child in entry.values() if child is not None]

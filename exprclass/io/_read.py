@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .._core.logging import logger
 from .._core.messages import counted, listed
-from .._core.options import check_choice
+from .._core.options import as_list, check_choice
 from ._cls import read_cls
 from ._counts import STRANDS
 from ._formats import read_file, read_list, read_sheets
@@ -111,8 +111,8 @@ def read(
     sources = [] if obs is None else list(obs) if isinstance(obs, list | tuple) else [obs]
     options = Options(
         samples=samples,
-        annotations=[annotations] if isinstance(annotations, str) else list(annotations),
-        values=[values] if isinstance(values, str) else list(values),
+        annotations=as_list(annotations),
+        values=as_list(values),
         genes=genes,
         name=name,
         assay=assay,

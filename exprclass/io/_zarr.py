@@ -11,8 +11,8 @@ import orjson
 from anndata import AnnData
 
 from .._core.memory import require_memory
+from ._hdf5 import DEEPEST
 
-_DEEPEST = 100
 _DESCRIPTIONS = (".zarray", ".zmetadata", "zarr.json")
 _BYTES_A_VALUE = 8
 
@@ -33,8 +33,8 @@ def _declared_bytes(path: Path) -> int:
     apart, summarised, waiting = 0, 0, [(path, 0)]
     while waiting:
         folder, depth = waiting.pop()
-        if depth > _DEEPEST:
-            raise ValueError(f"{path.name} nests groups more than {_DEEPEST} deep, which is the limit.")
+        if depth > DEEPEST:
+            raise ValueError(f"{path.name} nests groups more than {DEEPEST} deep, which is the limit.")
         if any(child.is_symlink() and child.is_dir() for child in folder.iterdir()):
             raise ValueError(f"{path.name} links to other folders. Copy them into it.")
         waiting += [(child, depth + 1) for child in folder.iterdir() if child.is_dir()]

@@ -19,6 +19,7 @@ from .._store.docs import documented
 from .._store.expression import judged_rows
 from .._store.history import applied_steps
 from .._store.inputs import column, stored_values
+from .._store.preprocess import keep_genes, set_values
 from .._store.run import Run
 from ..models._predictor.identifiers import as_name
 from ..models._steps.depth import RestoreCounts
@@ -101,17 +102,13 @@ def collapse_probes(
     target = run.commit({}, f"{summary}; dropped {', '.join(dropped)}.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique")
-        # AnnData has no public way to subset in place.
-        target._inplace_subset_var(kept)
+        keep_genes(target, kept)
     if lost:
         target.varm, target.varp = {}, {}
     target.var_names = var.index
     target.var = var
     for layer, (matrix, _) in collapsed.items():
-        if layer is None:
-            target.X = matrix
-        else:
-            target.layers[layer] = matrix
+        set_values(target, layer, matrix)
     return run.returned(target)
 
 

@@ -181,7 +181,7 @@ def _classes(data: Labelled, groupby: str, reference: object) -> Classes:
 
 def _numbers(run: Run, rows: np.ndarray, complete: np.ndarray, names: list[str]) -> tuple[np.ndarray, Outcome]:
     """Mask the samples that have the variable or the follow-up, and give that for those with all covariates."""
-    groupby, time, event = (run.params[name] for name in ("groupby", "time", "event"))
+    groupby, time, event = run.outcome_columns.values()
     values = follow_up(run.adata, time, event, rows) if groupby is None else [signed_numbers(run.adata, groupby, rows)]
     known = ~np.isnan(values[0])
     used = [part[known & complete] for part in values]

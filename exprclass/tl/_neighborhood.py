@@ -11,6 +11,7 @@ from .._core.kernel.class_scores import ClassScorer
 from .._core.kernel.scores import Statistic
 from .._core.options import check_count
 from .._core.testing import neighborhood as core
+from .._core.testing.permutations import ALPHA
 from .._store.docs import documented
 from .._store.expression import Labelled, labelled
 from .._store.inputs import Mask
@@ -19,8 +20,6 @@ from ..models._recipe import RecipeLike
 from ._shared import level
 from ._shared.design import read_design
 from ._shared.leaks import find_leaks
-
-_ALPHA = 0.05
 
 
 @documented
@@ -94,7 +93,7 @@ def neighborhood(
         curves = curves._replace(n_significant=0 * curves.n_significant, p_value=np.nan * curves.p_value)
     elif (leveled := level.without_level(data)) is not None:
         without = curves_of(leveled)
-        if ((curves.p_value <= _ALPHA) & (without.p_value > _ALPHA)).any():
+        if ((curves.p_value <= ALPHA) & (without.p_value > ALPHA)).any():
             run.notes.append(f"{level.NOTE}, and without that level the finding does not hold")
             curves = curves._replace(n_significant=np.minimum(curves.n_significant, without.n_significant))
         curves = curves._replace(p_value=np.maximum(curves.p_value, without.p_value))

@@ -197,7 +197,7 @@ def _check_follow_up(times: np.ndarray, events: np.ndarray, time: str, event: st
             f"obs[{event!r}] marks {counted(n_events, 'event') if n_events else 'no events'} among the "
             f"{counted(len(events), 'training sample')}, and a risk score needs at least {FEWEST_EVENTS + 1}."
         )
-    if np.isnan(concordance(times, events, np.zeros(len(times)))[0]):
+    if np.isnan(concordance(times, events, np.zeros(len(times))).value):
         raise ValueError(f"No training sample outlives another's event: all events are at the end of obs[{time!r}].")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..testing.estimates import Z_95
+from ..testing.estimates import Z_95, Estimate
 
 _TOLERANCE = np.sqrt(np.finfo(float).eps)
 
@@ -107,29 +107,16 @@ def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray, strata: np.
     return LogRank(expected, statistic, df, stats.chi2.sf(statistic, df))
 
 
-def concordance(
-    time: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
-) -> tuple[float, float]:
-    """Give Harrell's C of a risk score and its standard error, from the pairs within each stratum."""
-    estimate, influence = concordance_influence(time, event, risk, strata)
-    return estimate, float(np.linalg.norm(influence))
-
-
-def concordance_influence(
-    time: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
-) -> tuple[float, np.ndarray]:
-    """Give Harrell's C, and each patient's influence on it by the infinitesimal jackknife.
-
-    The influences' length is C's standard error; that of the difference between two scores' is their difference's.
-    """
+def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None) -> Estimate:
+    """Give Harrell's C from the pairs within each stratum, with influences by the infinitesimal jackknife."""
     net, pairs = np.zeros((2, len(time)))
     for rows in by_stratum(strata, len(time)):
         rows = rows[np.lexsort((~event[rows], time[rows]))]
         net[rows], pairs[rows] = _pairs(time[rows], event[rows], risk[rows])
     if not pairs.any():
-        return np.nan, np.full(len(time), np.nan)
+        return Estimate(np.nan, np.full(len(time), np.nan))
     somers = net.sum() / pairs.sum()
-    return (1 + somers) / 2, (net - somers * pairs) / pairs.sum()
+    return Estimate((1 + somers) / 2, (net - somers * pairs) / pairs.sum())
 
 
 def _pairs(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,8 @@ import numpy as np
 from ..options import check_count
 from ..parallel import generator, spans
 
+ALPHA = 0.05
+"""The level at which a test is said to pass."""
 _DRAW = 128
 
 
@@ -83,6 +85,11 @@ def empirical_p(observed: float | np.ndarray, null: np.ndarray) -> float:
 def varies_within(labels: np.ndarray, strata: np.ndarray) -> bool:
     """Tell whether any stratum holds two labels. If none does, there is nothing to permute within them."""
     return np.unique(np.stack([labels, strata]), axis=1).shape[1] > len(np.unique(strata))
+
+
+def too_few_to_pass(p_value: float, n_perms: int) -> bool:
+    """Tell whether the real labels beat all permutations, and those were too few to reach `ALPHA`."""
+    return n_perms > 0 and ALPHA < p_value < 1.5 / (n_perms + 1)
 
 
 def crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

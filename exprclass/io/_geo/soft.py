@@ -20,7 +20,7 @@ from .platform import read_platform
 
 _ENTITY = re.compile(r"\^(database|dataset|subset|series|platform|sample|annotation)\b", re.IGNORECASE)
 _MARKER = re.compile(r'"?![a-z]+_table_(begin|end)', re.IGNORECASE)
-_VALUE_LEGEND = re.compile(r"Value for GSM\d+: (.*?)(?:; src: (.*))?", re.DOTALL)
+_VALUE_LEGEND = re.compile(r"Value for GSM\d+: (?P<title>.*?)(?:; src: (?P<source_name>.*))?", re.DOTALL)
 
 
 @dataclass
@@ -137,7 +137,7 @@ def _dataset(dataset: _Entity, subsets: Sequence[_Entity]) -> AnnData:
     columns = {name: ["; ".join(levels[sample]) for sample in samples] for name, levels in factors.items()}
     legends = [found for sample in samples if (found := _VALUE_LEGEND.fullmatch(dataset.legend.get(sample, "")))]
     if len(legends) == len(samples):
-        columns |= {"title": [found[1] for found in legends], "source_name": [found[2] or "" for found in legends]}
+        columns |= {name: [found[name] or "" for found in legends] for name in ("title", "source_name")}
     var = frame(
         probes, zip((header[column] for column in others), body.columns(others), strict=True), body, classes=False
     )

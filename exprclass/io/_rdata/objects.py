@@ -52,7 +52,7 @@ def flattened(objects: Mapping[str, RValue], level: int = 0) -> Iterator[tuple[s
         if level == _MAX_LEVELS or not _is_collection(value):
             yield label, value
             continue
-        names = value.attr("names") or [""] * len(value.data)
+        names = value.element_names()
         inner: dict[str, RValue] = {}
         for place, (name, element) in enumerate(zip(names, value.data, strict=True), 1):
             prefix = f"{label}$" if label else ""

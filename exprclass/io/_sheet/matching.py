@@ -128,4 +128,7 @@ def _bare(file: str) -> str:
 
 def _barcode(name: str) -> list[str]:
     found = _BARCODE.fullmatch(re.sub(r"[-_]", ".", name.lower()))
-    return [part for part in (*found.groups()[:3], *(found[4] or "").split(".")) if part] if found else []
+    if not found:
+        return []
+    patient, sample, vial, rest = found.groups("")
+    return [part for part in (patient, sample, vial, *rest.split(".")) if part]

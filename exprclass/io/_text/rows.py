@@ -72,7 +72,8 @@ class Rows:
         while at <= last_quote and len(cells) != n:
             cell = _CELLS[self.delimiter].match(text, at)
             assert cell is not None
-            cells.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
+            quoted, plain = cell.groups()
+            cells.append(plain if quoted is None else quoted.replace('""', '"'))
             at = cell.end() + 1
         if at < len(text):
             cells += text[at:].split(self.delimiter, -1 if n is None else n - len(cells))

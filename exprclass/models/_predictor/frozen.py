@@ -10,6 +10,7 @@ import pandas as pd
 from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
 from ..._core.testing.calls import make_calls
+from ..._core.testing.permutations import ALPHA, too_few_to_pass
 from .._classifiers.base import Decisions, StackedClassifier
 from .._classifiers.contract import Classifier
 from .._classifiers.foreign import is_stacked, public_decisions
@@ -17,7 +18,6 @@ from .._covariates import Covariates
 from .._recipe import Recipe
 from .._validation.calibration import Calibration
 from .._validation.probabilities import calibrated
-from .._validation.verdict import ALPHA
 from .baseline import Baseline
 from .centers import ClassCenters
 
@@ -209,7 +209,7 @@ class FrozenModel:
     @property
     def _failed(self) -> bool:
         """Whether the permutation test went against it. Beating all of too few permutations is no failure."""
-        return self.p_value > ALPHA and not (self.n_perms and self.p_value < 1.5 / (self.n_perms + 1))
+        return self.p_value > ALPHA and not too_few_to_pass(self.p_value, self.n_perms or 0)
 
     def _mix(self, shares: np.ndarray | list[float]) -> str:
         return ", ".join(f"{share:.0%} {group}" for group, share in zip(self.groups, shares, strict=False))

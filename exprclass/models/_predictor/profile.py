@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 
 from ..._core.normalize.ranks import rank_rows, row_quantiles, standard_ranks
 from ..._core.normalize.scale import LARGEST_LOG, Kind, Scale, judge
-from ..._core.spacing import evenly
+from ..._core.spacing import THREE_POINTS, evenly
 from .._base import Estimator
 
 SPREAD_FACTOR = 3.0
@@ -20,7 +20,6 @@ _LEAST_REACH = 12.0
 _LEVELS = np.array([0.05, 0.5, 0.95, 1])
 _CLEARLY_LINEAR = 200
 _CYCLES = (18, 40)
-_THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
 _KINDS: tuple[Kind, ...] = ("counts", "log_counts", "linear", "logs", "centered")
 
 
@@ -115,7 +114,7 @@ class Profile(Estimator):
         median, spread = np.full(len(present), self.median_), np.full(len(present), self.spread_)
         known = ~np.isnan(self.mean_)
         if (partial := (present & known).sum(axis=1) < 0.9 * known.sum()).any() and self.steady_:
-            points = self.mean_ + _THREE_POINTS[:, None] * self.sd_
+            points = self.mean_ + THREE_POINTS[:, None] * self.sd_
             masks = np.vstack([known, present[partial]])
             pooled = np.sort(np.where(masks[:, None], points, np.nan).reshape(len(masks), -1), axis=1)
             low, middle, high, _ = row_quantiles(pooled, 3 * (masks & known).sum(axis=1), _LEVELS).T

@@ -116,7 +116,7 @@ class RidgeCox(StackedClassifier):
         """Give Harrell's concordance."""
         scores = self.predict_score(X)
         known, followed = ~np.isnan(scores), read_follow_up(y, len(scores), self.follow_up)
-        return float(concordance(followed["time"][known], followed["event"][known], scores[known])[0])
+        return float(concordance(followed["time"][known], followed["event"][known], scores[known]).value)
 
     def linear_form(self) -> LinearForm:
         """Give the score's weights, the limits on each gene, and the cutoffs between the risk groups."""

@@ -46,7 +46,8 @@ class CensoredTimes(Outcome):
     def for_screening(self, labels: np.ndarray) -> np.ndarray:
         """Give the events less those expected, which is what a Cox score test correlates a gene with."""
         own = self.table[labels][None]
-        return RiskSets(own["time"], own["event"])(np.zeros(own.shape))[1][0]
+        _, (residuals,), _ = RiskSets(own["time"], own["event"])(np.zeros(own.shape))
+        return residuals
 
     def trainable(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
         """Ask for two events."""
@@ -67,7 +68,7 @@ class CensoredTimes(Outcome):
         for place in np.ndindex(found.shape):
             known = ~np.isnan(scores[place])
             own = self.table[labels[place][known]]
-            found[place] = concordance(own["time"], own["event"], scores[place][known])[0]
+            found[place] = concordance(own["time"], own["event"], scores[place][known]).value
         # Without a pair to compare, nothing speaks for the score or against it.
         return {"concordance": np.nan_to_num(found, nan=0.5)}
 

@@ -7,18 +7,17 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..._core.kernel.set_moments import set_moments
-from ..._core.kernel.sums import Kernel
+from ..._core.kernel.set_moments import gene_moments
 from ..._core.matrix import Matrix
 from ..._core.normalize.ranks import rank_rows, row_quantiles
 from ..._core.options import check_choice, check_count
 from ..._core.parallel import map_rows
+from ..._core.spacing import THREE_POINTS
 from ..._core.stages import CellError
 from .base import Step
 
 _MIN_REGRESSED = 3
 _RANKED_VALUES = 2**17
-_THREE_POINTS = np.sqrt(1.5) * np.array([-1, 0, 1])
 
 
 class QuantileNormalizer(Step):
@@ -115,7 +114,7 @@ class RankNormalizer(Step):
 
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
         shares = x.map(lambda block: np.concatenate(_by_few_rows(_rank_shares, block)))
-        _, (self.mean_,), (variance,) = set_moments(Kernel(shares), np.ones((1, x.shape[0])))
+        _, self.mean_, variance = gene_moments(shares)
         self.sd_ = np.sqrt(np.nan_to_num(variance))
 
     def _transform(self, block: np.ndarray) -> np.ndarray:
@@ -125,7 +124,7 @@ class RankNormalizer(Step):
         if not len(partial):
             return shares
         # Three points stand for the ranks that a gene takes in training.
-        points = (self.mean_[:, None] + self.sd_[:, None] * _THREE_POINTS).ravel()
+        points = (self.mean_[:, None] + self.sd_[:, None] * THREE_POINTS).ravel()
         order = np.argsort(points)[: 3 * known.sum()]
         for row in partial:
             places = np.flatnonzero(present[row, order // 3])
@@ -189,7 +188,7 @@ class ChipRescaler(Step):
 
     def _fit(self, x: Matrix, y: np.ndarray | None, obs: pd.DataFrame | None) -> None:
         check_choice("baseline", self.baseline, ("mean", "first"))
-        self.baseline_ = x.head()[0].copy() if self.baseline == "first" else _means(x)
+        self.baseline_ = x.head()[0].copy() if self.baseline == "first" else gene_moments(x).mean
 
     def _transform(self, block: np.ndarray) -> np.ndarray:
         used = (block > self.min_value) & (self.baseline_ > self.min_value)
@@ -249,7 +248,7 @@ class Imputer(Step):
             ordered = np.sort(x.dense(copies=2), axis=0).T
             self.fill_ = row_quantiles(ordered, np.count_nonzero(~np.isnan(ordered), axis=1), np.array([0.5]))[:, 0]
         else:
-            self.fill_ = _means(x)
+            self.fill_ = gene_moments(x).mean
         if np.isnan(self.fill_).all():
             raise ValueError("There are no values to impute from: all are missing.")
         self.loadings_, self.noise_ = np.empty((0, x.shape[1])), 0.0
@@ -282,7 +281,3 @@ class Imputer(Step):
 
     def _genes_out(self, genes: pd.Index) -> pd.Index:
         return genes[~np.isnan(self.fill_)]
-
-
-def _means(x: Matrix) -> np.ndarray:
-    return set_moments(Kernel(x), np.ones((1, x.shape[0]))).mean[0]

@@ -13,11 +13,11 @@ from ..._core.clinical import cox
 from ..._core.clinical.survival import concordance
 from ..._core.messages import counted, listed
 from ..._core.testing.estimates import Z_95
+from ..._core.testing.permutations import ALPHA
 from .terms import Terms
 
 LIMITS = ("", "_lower", "_upper")
 _PERIODS = ("_early", "_late")
-_ALPHA = 0.05
 _LEAST_SHARE_OF_EVENTS = 0.1
 
 
@@ -73,7 +73,8 @@ def hazard_ratios(
         by_term["p_value"][estimable] = fit.p_value
         risk = np.full(len(rows), -np.inf)
         risk[rows], n_cox = fit.risk, len(rows)
-        overall["concordance"], overall["concordance_se"] = concordance(cohort.time, cohort.event, risk, cohort.stratum)
+        estimate = concordance(cohort.time, cohort.event, risk, cohort.stratum)
+        overall["concordance"], overall["concordance_se"] = estimate.value, estimate.standard_error
 
         column_of, columns = pd.factorize(terms.columns[estimable])
         sets = [np.flatnonzero(column_of == place) for place in range(len(columns))] + [np.arange(len(column_of))]
@@ -150,7 +151,7 @@ def changes_with_time(result: xr.Dataset) -> np.ndarray:
     """Mark the terms whose ratio drifts, or differs between the early and the late period."""
     if "proportional_p" not in result:
         return np.zeros(result.sizes["term"], dtype=bool)
-    return (result["proportional_p"].values <= _ALPHA) | (result["early_late_p"].values <= _ALPHA)
+    return (result["proportional_p"].values <= ALPHA) | (result["early_late_p"].values <= ALPHA)
 
 
 def with_limits(estimate: float, lower: float, upper: float) -> str:
@@ -176,7 +177,7 @@ def hazard_lines(result: xr.Dataset, time: str, *, by_period: bool) -> list[str]
             lead = f"not constant over time ({evidence}): " if changes[term] else ""
             lines.append(f"  {lead}{ratio('_early', term)} up to {time} = {split:g}, {ratio('_late', term)} after")
     if not changes.any() and not np.isnan(p_value := result["proportional_global_p"].item()):
-        finding = "Taken together," if p_value <= _ALPHA else "No sign that"
+        finding = "Taken together," if p_value <= ALPHA else "No sign that"
         lines.append(f"{finding} the ratios change with time (proportional hazards: p = {p_value:.2g}).")
     if result["n_cox"]:
         lines.append(f"Concordance {result['concordance'].item():.3f}, on {counted(result['n_cox'].item(), 'sample')}.")

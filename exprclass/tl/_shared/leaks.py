@@ -54,7 +54,7 @@ def find_leaks(
     whose outcome is scored, and `train` those that are learned from: by default all. `n_chosen` is the number of genes
     that the model chooses itself. A batch that the analysis has `adjusted` for cannot leak by its correction.
     """
-    known = ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
+    known = is_known(outcome)
     tested = known if tested is None else tested & known
     if not tested.any():
         return Leaks()
@@ -62,6 +62,11 @@ def find_leaks(
     leaks = check.clusters() | check.corrected_values(adjusted) | check.picked_genes(n_chosen, fixed_genes)
     run.notes += leaks.notes
     return leaks
+
+
+def is_known(outcome: np.ndarray) -> np.ndarray:
+    """Mask the samples that have a class code or a number."""
+    return ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
 
 
 def class_in_combat(run: Run) -> str | None:

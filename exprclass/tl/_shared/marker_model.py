@@ -38,8 +38,7 @@ class MarkerModel:
 
 def marker_covariates(run: Run, names: Sequence[str], rows: np.ndarray) -> CovariateValues:
     """Read each covariate, along all samples, as numbers or as levels. Numbered patients and batches are levels."""
-    outcome = [run.params.get(name) for name in ("groupby", "time", "event")]
-    if own := [name for name in names if name in outcome]:
+    if own := [name for name in names if name in run.outcome_columns.values()]:
         raise ValueError(f"The covariate {listed(own)} is the outcome itself. Take it out of covariates=.")
     numbered = {*batch_names(run.adata), *patient_names(run.adata)} if names else set()
     return {

@@ -12,6 +12,7 @@ from ..._core.messages import listed
 from ..._core.spacing import evenly
 from ..._store.run import Run
 from .design import Data
+from .leaks import is_known
 
 # None of these is a gene's symbol. EFS is one, so it needs a suffix.
 _WORDS = (
@@ -47,7 +48,7 @@ def without_outcomes(run: Run, data: Data, outcome: np.ndarray) -> Data:
 
 def _by_name(run: Run, x: Matrix) -> np.ndarray:
     """Look up the usual names everywhere, and their variants at the table's two ends, where such columns stand."""
-    own = [run.params[name] for name in ("groupby", "time", "event") if isinstance(run.params.get(name), str)]
+    own = [name for name in run.outcome_columns.values() if isinstance(name, str)]
     found = [x.genes.get_loc(name) for name in (*_SPELLINGS, *own) if name in x.genes]
     ends = np.unique(np.r_[:_EDGE, -_EDGE:0] % x.shape[1])
     names = (re.sub("[^a-z0-9]", "", str(name).lower()) for name in x.genes[ends])
@@ -62,7 +63,7 @@ def _by_values(x: Matrix, outcome: np.ndarray) -> np.ndarray:
     whole = whole[(block[:, whole] != block[0, whole]).any(axis=0)]
     if not 0 < len(whole) <= min(_MOST_COLUMNS, x.shape[1] // 4):
         return whole[:0]
-    known = ~np.isnan(outcome) if outcome.dtype.kind == "f" else outcome >= 0
+    known = is_known(outcome)
     values = x.take(known, whole).dense()
     stays = ~(values > np.floor(values)).any(axis=0) & (np.fmax.reduce(values) > np.fmin.reduce(values))
     return whole[stays][follows(filled(values[:, stays]), outcome[known], _FOLLOWS_P)]

@@ -31,9 +31,9 @@ def with_follow_up(result: xr.Dataset, model: Predictor, followed: FollowUp) -> 
     variables = {
         "time": ("sample", followed.time),
         "event": ("sample", followed.event),
-        "concordance": found["cv" if "cv" in roles else "held_out"][0],
-        "concordance_held_out": found["held_out"][0],
-        "concordance_held_out_se": found["held_out"][1],
+        "concordance": found["cv" if "cv" in roles else "held_out"].value,
+        "concordance_held_out": found["held_out"].value,
+        "concordance_held_out_se": found["held_out"].standard_error,
         "cutoffs": ("cutoff", estimator.cutoffs_),
         "coefficient": ("term", estimator.covariate_weights_),
         "term": np.array(model.covariates.terms if model.covariates else [], dtype=object),
