@@ -23,3 +23,5 @@ def loop(function: Callable[..., Any]) -> Any:
 
 part = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 """A function that only loops call; from Python it stays a plain function."""
+summing_part = register_jitable(fastmath={"reassoc", "contract"}, _nrt=False)
+"""One that may add up in any order, so that its sum runs in vectors."""

@@ -36,7 +36,8 @@ def colorectal() -> AnnData:
     {'MSS': 78, 'MSI': 13}
     """
     source = read_eset(*fetch("crcTCGAsubset.rda"))
-    clinical = source.obs.astype(object)
+    given: pd.DataFrame = source.obs
+    clinical = given.astype(object)
     obs = pd.DataFrame(
         {
             "status": pd.Categorical(clinical["MSI"].map(_STATUS), ["MSS", "MSI"]),

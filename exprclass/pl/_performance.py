@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from .._core.options import check_choice
+from .._core.options import as_list, check_choice
 from .._core.testing.rates import accuracy_by_call_rate
 from .._store.calls import ROLE_TITLES, class_numbers
 from .._store.results import load
@@ -130,7 +130,7 @@ def sweep(
     >>> ax = ec.pl.sweep(adata)
     """
     check_choice("figure", figure, _METRICS)
-    keys = [key] if isinstance(key, str) else list(key)
+    keys = as_list(key)
     if not keys:
         raise ValueError("key names no result. Give at least one.")
     results = {name: load(adata, name, ["n_genes", figure], "tl.sweep, or of tl.rfe with a cv=") for name in keys}

@@ -9,7 +9,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .._core.messages import listed
-from .._core.options import check_count, check_range
+from .._core.options import as_list, check_count, check_range
 from .._store.inputs import column
 from .._store.results import load
 from ..get._markers import marker_key
@@ -82,7 +82,7 @@ def volcano(
     if genes is None:
         named = _best(np.flatnonzero(passes if tested else np.abs(change) >= least), change, n_genes)
     else:
-        named = _positions(adata, table.index, [genes] if isinstance(genes, str) else list(genes), gene_symbols)
+        named = _positions(adata, table.index, as_list(genes), gene_symbols)
     labels = [literal(label, 24) for label in gene_labels(adata, table.index[named], gene_symbols)]
 
     ax = axes(ax, (6.6, 4.6))
