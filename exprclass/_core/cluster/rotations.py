@@ -21,7 +21,7 @@ _MAX_WHITENED = 4
 _SAMPLES_A_COMPONENT = 5
 _SAMPLES_FOR_THREE = 24
 _STARTS = 10
-_UNBACKED = 2 / 3
+_UNBACKED, _UNBACKED_SINGLE = 2 / 3, 1 / 3
 _BLOCK = 100
 _PLAINLY_ABOVE = 20
 _SUPPORT_LEVEL, _SUPPORT_ROTATIONS = 0.05, 299
@@ -74,6 +74,8 @@ class SplitTest:
         by_markers = components.marker_gain(contrasts, halves, self.min_size)
         # Real genes are not Gaussian, so markers flatter a split. They count less where the other genes do not back it.
         backed = _gaussian_p(components, contrasts, _SUPPORT_ROTATIONS, _SUPPORT_LEVEL, rng) <= _SUPPORT_LEVEL
+        # Less still for a single cluster against the rest: skewed genes flatter small classes most.
+        weights = np.where(backed, 1, np.where(np.arange(len(halves)) == 0, _UNBACKED, _UNBACKED_SINGLE))
         gains = np.append(observed, by_markers.max())[None]
         blocks = [(span.stop - span.start, rng.spawn(1)[0]) for span in spans(self.n_rotations, _BLOCK)]
         # The null of a large cohort has fewer samples, and must be free to cut off as small a share of them.
@@ -83,7 +85,7 @@ class SplitTest:
             # Each view is scaled by its own null, and the best counts: for every rotation as for the samples.
             by_view = _scaled(gains[:, :-1])
             evidence = _scaled(np.column_stack([by_view.max(axis=1), gains[:, -1]]))
-            of_halves = _scaled(by_markers, gains[:, -1]) * np.where(backed, 1, _UNBACKED)
+            of_halves = _scaled(by_markers, gains[:, -1]) * weights
             evidence[0, 1] = of_halves.max()
             best = evidence.max(axis=1)
             n_reached = np.count_nonzero(best >= best[0] - 1e-6)
