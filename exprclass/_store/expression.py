@@ -1,7 +1,7 @@
 """Take the expression values, and their class labels, out of an AnnData."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class Expression:
     """Of the values as they are stored."""
     all_genes: Matrix
     """The stored values of these samples, whatever ``mask_var=`` chose."""
+    as_is: bool = field(default=False, kw_only=True)
+    """Whether the user has said that the values are to be taken as they are."""
 
     @property
     def prepared_scale(self) -> Scale:
@@ -105,9 +107,10 @@ def expression(
     applied = applied_steps(adata, layer, judged)
     scale, steps = judge(judged, applied), as_recipe(recipe)
     _refuse_second_log(steps, scale, applied, layer)
-    if recipe is not None and not steps.named_steps:
+    as_is = (recipe is not None and not steps.named_steps) or any(step["name"] == AS_IS for step in applied)
+    if as_is:
         scale = replace(scale, level_set=True)
-    elif all(step["name"] != AS_IS for step in applied):
+    else:
         given = steps
         steps, remarks = treated(given, scale, needs)
         if adata.n_vars < MIN_GENES:
@@ -121,7 +124,7 @@ def expression(
         pairs.insert(normalizing[-1] + 1, (GeneSubset.name, GeneSubset(x.genes.tolist())))
         x, steps = Matrix.of(values, adata.obs_names, adata.var_names, rows), with_steps(steps, pairs)
     needed = {name: column(adata, name)[rows] for name in steps.obs_columns}
-    return Expression(x, rows, steps, pd.DataFrame(needed) if needed else None, applied, scale, all_genes)
+    return Expression(x, rows, steps, pd.DataFrame(needed) if needed else None, applied, scale, all_genes, as_is=as_is)
 
 
 def _lazily(values: Any, adata: AnnData, rows: np.ndarray) -> Matrix:

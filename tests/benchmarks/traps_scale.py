@@ -1,5 +1,7 @@
 """Studies whose classes differ only in depth, brightness or composition."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -64,7 +66,15 @@ def verdict(adata, seed, **options):
 
 
 def depth_only(form, **options):
-    return lambda seed, signal: verdict(in_form(reads(seed, signal), form), seed, **options)
+    # The verdict has folds of its own, so three are enough for the calls.
+    return lambda seed, signal: verdict(in_form(reads(seed, signal), form), seed, cv=3, **options)
+
+
+def far_deeper(seed, signal, normalized=False):
+    adata = reads(seed, signal, n_samples=40, n_genes=1000, depth=4)
+    if normalized:
+        ec.pp.recipe(adata, "counts")
+    return verdict(adata, seed, cv=3)
 
 
 def composition(seed, signal):
@@ -88,5 +98,7 @@ TRAPS = [
         "Classes differ only in depth: ranks of counts",
         depth_only(FORMS["whole counts"], recipe=ec.models.RankNormalizer()),
     ),
+    ("One class is four times as deep: counts", far_deeper),
+    ("One class is four times as deep: after `pp.recipe`", partial(far_deeper, normalized=True)),
     ("Ten genes take 30% of one class's reads: markers among the others", composition),
 ]

@@ -24,7 +24,6 @@ class TestPickedGenes:
             {"n_best": 16, "n_others": 5},
             {"n_best": 50, "n_others": 100},
         ],
-        ids=str,
     )
     def test_the_verdict_is_withheld(self, options):
         result = run(traps.picked(0, **options), n_genes=min(10, options["n_best"]))

@@ -113,7 +113,7 @@ class Guarded:
             validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength, decision=decision
         )
         classes = replace(self.data, labels=padded(validation.outcome.strata(labels), self.data.train))
-        if verdict.p_value <= ALPHA and (leveled := level.without_level(classes)) is not None:
+        if verdict.p_value <= ALPHA and (leveled := level.without_depth(classes)) is not None:
             validation = replace(validation, x=leveled.x.take(leveled.train), recipe=self._recipe_of(leveled))
             again = find_verdict(validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength)
             if again.p_value > ALPHA:

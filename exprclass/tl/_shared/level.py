@@ -8,7 +8,8 @@ from sklearn.base import clone
 
 from ..._core.matrix import Matrix
 from ..._core.normalize.levels import Measure, detection_measure, level_measure, leveled
-from ..._core.normalize.scale import MIN_GENES
+from ..._core.normalize.scale import MIN_GENES, Scale
+from ..._core.normalize.thinning import Reads, reads_behind, thinned
 from ..._store.expression import Labelled
 from ...models._recipe import Recipe
 
@@ -17,6 +18,8 @@ NOTE = "the samples' overall level follows the classes, as a difference in depth
 
 _SCREENED_GENES, _LEVEL_GENES, _MOST_VALUES = 200, 4000, 2**23
 _SUSPECT, _FOLLOWS = 0.1, 0.01
+# Thinning costs little power, so weak evidence is enough for it.
+_DEPTH_FOLLOWS = 0.05
 
 
 def without_level(data: Labelled) -> Labelled | None:
@@ -31,9 +34,44 @@ def without_level(data: Labelled) -> Labelled | None:
         return None
     data = _on_logs(data)
     measure = _following(data, _LEVEL_GENES, _FOLLOWS, zeros=not data.scale.is_linear)
-    if measure is None:
+    return None if measure is None else _with_values(data, leveled(data.all_genes, measure, data.scale))
+
+
+def without_depth(data: Labelled) -> Labelled | None:
+    """Do as `without_level`, for a test that sums over all genes, and so sees even what normalising leaves of depth.
+
+    Where the values show their counts, those are thinned to equal depths. Other logs lose what follows their zeros.
+    """
+    if data.as_is or data.all_genes.shape[1] < MIN_GENES:
         return None
-    x = leveled(data.all_genes, measure, data.scale)
+    x, scale = data.all_genes, data.scale
+    first = x.take(np.arange(x.shape[0]) == np.argmax(data.train))
+    if (reads := reads_behind(_some_genes(first, _LEVEL_GENES)[1], scale)) is not None:
+        evened = _thinned(data, reads)
+        if evened is not None or scale.is_counts:
+            return evened
+    if scale.kind == "logs" and scale.level_set:
+        measure = _following(data, _LEVEL_GENES, _FOLLOWS, level=False, zeros=True)
+        return None if measure is None else _with_values(data, leveled(x, measure, scale))
+    return without_level(data)
+
+
+def _thinned(data: Labelled, reads: Reads) -> Labelled | None:
+    counts, units = reads.counts(_some_genes(data.all_genes, _LEVEL_GENES)[1])
+    if np.isnan(units).any():
+        return None
+    depths = level_measure(counts, Scale("counts"))(counts)
+    if _p_value(depths[data.train], data.labels[data.train]) >= _DEPTH_FOLLOWS:
+        return None
+    x = data.all_genes
+    counts, units = reads.counts(x.dense(copies=4))
+    if np.isnan(units).any():
+        return None
+    counts, kept = thinned(counts, depths, data.labels)
+    return _with_values(data, Matrix(reads.values(counts, units / kept), x.samples, x.genes))
+
+
+def _with_values(data: Labelled, x: Matrix) -> Labelled:
     return replace(data, x=x.take(columns=x.genes.isin(data.x.genes)), all_genes=x)
 
 
@@ -43,12 +81,12 @@ def _some_genes(x: Matrix, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
     return columns, x.take(columns=columns).dense()
 
 
-def _following(data: Labelled, n_genes: int, limit: float, *, zeros: bool) -> Measure | None:
+def _following(data: Labelled, n_genes: int, limit: float, *, zeros: bool, level: bool = True) -> Measure | None:
     """Find a measure of the level by which the training classes differ, at this p-value."""
     columns, block = _some_genes(data.all_genes, n_genes)
     block, labels = block[data.train], data.labels[data.train]
     by_zeros = detection_measure(block) if zeros else None
-    measures = filter(None, (level_measure(block, data.scale), by_zeros))
+    measures = filter(None, (level_measure(block, data.scale) if level else None, by_zeros))
     found = next((measure for measure in measures if _p_value(measure(block), labels) < limit), None)
     return None if found is None else lambda rows: found(rows[:, columns])
 
