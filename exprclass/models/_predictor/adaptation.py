@@ -10,12 +10,13 @@ import pandas as pd
 from ..._core.kernel.coordinates import column_means
 from ..._core.matrix import Matrix
 from ..._core.messages import counted
+from ..._core.spacing import evenly_masked
 from .baseline import Baseline
 from .centers import ClassCenters
 from .cohorts import centered_on_itself, is_other_spread, match_classes, published_centers
 from .frozen import Model
 from .platforms import for_other_kind, is_other_kind
-from .profile import Measures, Profile, sampled_rows, scrambled_together, usual_samples, usual_scale
+from .profile import PROFILED_SAMPLES, Measures, Profile, scrambled_together, usual_samples, usual_scale
 from .refusals import BACKWARDS
 from .screening import Screening
 
@@ -109,7 +110,7 @@ def adapt_if_needed(screening: Screening[Model]) -> tuple[Model, list[str]]:
 
 
 def _some(screening: Screening[Model]) -> np.ndarray:
-    return screening.x.take(sampled_rows(np.zeros(screening.x.shape[0], dtype=int))).dense()
+    return screening.x.take(evenly_masked(screening.x.shape[0], PROFILED_SAMPLES)).dense()
 
 
 def _is_other_platform(screening: Screening[Model]) -> bool:
@@ -131,7 +132,7 @@ def _fits_as_centered(screening: Screening[Model]) -> bool:
 def _prepared_cohort(screening: Screening[Model], used: np.ndarray) -> np.ndarray:
     """Give the `used` columns after the recipe, for the samples that pass the checks; of a huge cohort, for a part."""
     x = screening.x
-    rows = sampled_rows(np.zeros(x.shape[0], dtype=int), max(_LEAST_READ, _MOST_VALUES // len(used)))
+    rows = evenly_masked(x.shape[0], max(_LEAST_READ, _MOST_VALUES // len(used)))
     screening = replace(screening, x=x.take(rows))
     screening.coverage.check_steps()
     try:

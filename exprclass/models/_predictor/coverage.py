@@ -118,7 +118,7 @@ class Coverage:
         # Medians of ratios and ranks hold on any large part of the genes; offsets mend what other steps get wrong.
         if self.has_offsets or name in ("normalize_size_factors", "normalize_ranks"):
             markers = np.zeros(len(shares), dtype=bool)
-            markers[self.model._weights[0]] = len(self.model._weights[0]) < min(_LARGEST_PANEL, entering.sum() / 2)
+            markers[self.model._needed_genes] = len(self.model._needed_genes) < min(_LARGEST_PANEL, entering.sum() / 2)
             others = entering & ~markers
             return others / others.sum(), min(least, _MANY_GENES / others.sum()), fault
         return shares, least, fault

@@ -16,6 +16,7 @@ from .._classifiers.contract import Classifier
 from .._classifiers.foreign import is_stacked, public_decisions
 from .._covariates import Covariates
 from .._recipe import Recipe
+from .._steps.base import GeneFilter
 from .._validation.calibration import Calibration
 from .._validation.probabilities import calibrated
 from .baseline import Baseline
@@ -113,6 +114,11 @@ class FrozenModel:
             return False
         return self.center is not None or 0.2 <= np.mean(self._profiles[0] < 0) <= 0.8
 
+    @property
+    def _takes_any_scale(self) -> bool:
+        """Whether the first step that changes values makes their scale irrelevant, as ranks do."""
+        return next((step.any_scale for step in self.recipe.steps_ if not isinstance(step, GeneFilter)), False)
+
     def _adjusted(self, values: np.ndarray) -> np.ndarray:
         """Apply the gains and offsets to values that have been through the recipe."""
         if self.offsets is None:
@@ -202,14 +208,20 @@ class FrozenModel:
         return needed, weights / weights.sum(axis=0)
 
     @property
+    def _needed_genes(self) -> np.ndarray:
+        """The positions in `genes` of those that the classifier needs."""
+        needed, _ = self._weights
+        return needed
+
+    @property
     def _needs_genes(self) -> bool:
         """False for a model of covariates alone."""
-        return self.covariates is None or (len(self.genes) > 0 and len(self._weights[0]) > 0)
+        return self.covariates is None or (len(self.genes) > 0 and len(self._needed_genes) > 0)
 
     @property
     def _failed(self) -> bool:
         """Whether the permutation test went against it. Beating all of too few permutations is no failure."""
-        return self.p_value > ALPHA and not too_few_to_pass(self.p_value, self.n_perms or 0)
+        return self.p_value > ALPHA and not too_few_to_pass(self.p_value, self.n_perms)
 
     def _mix(self, shares: np.ndarray | list[float]) -> str:
         return ", ".join(f"{share:.0%} {group}" for group, share in zip(self.groups, shares, strict=False))

@@ -50,7 +50,7 @@ def _rows(model: FrozenModel) -> dict[str, str]:
     rows = {
         "classes": listed(model.groups, 14) + (f" of {model.groupby!r}" if model.groupby else ""),
         "classifier": " ".join(repr(model.estimator).split()),
-        "genes": f"uses {len(model._weights[0]):,} of {len(model.genes):,}",
+        "genes": f"uses {len(model._needed_genes):,} of {len(model.genes):,}",
         "expects": ", ".join(map(recorded_step, model.applied)),
         "recipe": step_list(model.recipe),
         "needs": ", ".join(f"obs[{step.obs_columns[0]!r}]" for _, step in model.recipe.named_steps if step.obs_columns),

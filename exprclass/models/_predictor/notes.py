@@ -19,7 +19,7 @@ REASONS = {
 def check_notes(screening: Screening[Model], screened: Screened, refused: np.ndarray) -> list[str]:
     """Say which genes are absent, who got no call, and what could not be checked."""
     model, notes = screening.model, list(screening.match.notes)
-    needed = model._weights[0]
+    needed = model._needed_genes
     absent = model.genes[needed[screening.match.positions[needed] < 0]]
     if len(absent):
         notes.append(

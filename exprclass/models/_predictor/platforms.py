@@ -18,11 +18,10 @@ def is_other_kind(model: FrozenModel, scale: Scale) -> bool:
     """Tell whether values of this scale cannot go through the model's own recipe."""
     if model._is_published or model.fitness is None:
         return model._expects_centered and (scale.is_linear or scale.is_counts)
-    changing = [step for step in model.recipe.steps_ if not isinstance(step, GeneFilter)]
-    if changing and changing[0].any_scale:
+    if model._takes_any_scale:
         return False
     trained = model.fitness.profile.scale
-    on_panel = any(step.name == "normalize_to_reference_genes" for step in changing)
+    on_panel = any(step.name == "normalize_to_reference_genes" for step in model.recipe.steps_)
     return trained.is_linear != scale.is_linear or (
         scale.certain and not on_panel and trained.is_counts != scale.is_counts
     )

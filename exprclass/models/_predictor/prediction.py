@@ -71,7 +71,7 @@ def predict(screening: Screening[Model], obs: pd.DataFrame | None, applied: list
     failed = {
         "missing genes": screened.incomplete,
         "missing covariate": _lacks_covariates(screening, obs),
-        "other scale": (screened.off_scale == 1) | screened.backwards,
+        "other scale": screened.other_scale,
         "genes scrambled": (screened.scrambled | scrambled_together(screened.identity)) & ("identity" not in skipped),
         "far from training": (placed.distance > MAX_DISTANCE) & ("distance" not in skipped),
         "unlike its class": placed.unlike & (calls >= 0) & ("similarity" not in skipped),
@@ -147,9 +147,7 @@ def _part(screening: Screening[Model], x: Matrix, obs: pd.DataFrame | None, mark
     if centers is not None:
         distance = centers.distances(values)
         if markers is not None:
-            own, marked = (
-                (np.arange(len(usable)), make_calls(decided.decision).winner),
-                values[:, centers.genes_[markers]],
-            )
+            own = np.arange(len(usable)), make_calls(decided.decision).winner
+            marked = values[:, centers.genes_[markers]]
             similarity, unlike = centers.similarities(marked, markers)[own], centers.unlike(marked, markers)[own]
     return _Part(screened, decided, _Placed(distance, similarity, unlike, unadjusted))

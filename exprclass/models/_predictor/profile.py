@@ -11,19 +11,19 @@ from ..._core.spacing import THREE_POINTS, evenly
 from .._base import Estimator
 
 SPREAD_FACTOR = 3.0
-MIN_GENES = 20
+FEWEST_GENES = 20
 """Fewer genes have no median or spread to speak of."""
-_SAMPLES, _N_DIRECTIONS = 32, 5
+PROFILED_SAMPLES, _N_DIRECTIONS = 32, 5
 _SURELY_SOUND, _LIKE_SHUFFLED = 36.0, 9.2
 """Shuffled values give a chi-squared with five degrees of freedom: above these once in a million, and once in ten."""
 _LEAST_REACH = 12.0
 _LEVELS = np.array([0.05, 0.5, 0.95, 1])
 _CLEARLY_LINEAR = 200
-_CYCLES = (18, 40)
+_FIRST_CYCLE, _LAST_CYCLE = 18, 40
 _KINDS: tuple[Kind, ...] = ("counts", "log_counts", "linear", "logs", "centered")
 
 
-def sampled_rows(labels: np.ndarray, most: int = _SAMPLES) -> np.ndarray:
+def sampled_rows(labels: np.ndarray, most: int = PROFILED_SAMPLES) -> np.ndarray:
     """Mask a bounded number of samples, with each class in proportion."""
     rows = np.zeros(len(labels), dtype=bool)
     rows[np.argsort(labels, kind="stable")[evenly(len(labels), most)]] = True
@@ -67,8 +67,8 @@ class Measures(NamedTuple):
     def like_cycles(self) -> np.ndarray:
         """Whose values are those of qPCR cycles. No common log of expression is that high in most genes."""
         return (
-            (self.median > _CYCLES[0])
-            & (self.median + self.spread / 2 <= _CYCLES[1] + 5)
+            (self.median > _FIRST_CYCLE)
+            & (self.median + self.spread / 2 <= _LAST_CYCLE + 5)
             & (self.spread < 25)
             & ~self.whole
         )
@@ -124,7 +124,7 @@ class Profile(Estimator):
 
     def limits_apply(self, seen: Measures) -> np.ndarray:
         """Tell for which samples the median and the spread mean anything."""
-        return (seen.present.sum(axis=1) >= MIN_GENES) & bool(self.steady_)
+        return (seen.present.sum(axis=1) >= FEWEST_GENES) & bool(self.steady_)
 
     def out_of_limits(self, seen: Measures) -> np.ndarray:
         """Tell whose spread or median is not that of this lab."""
@@ -143,12 +143,12 @@ class Profile(Estimator):
         """
         known = ~np.isnan(self.mean_)
         if known.sum() < 2 or np.std(self.mean_[known]) <= least_contrast * np.median(self.sd_[known]):
-            return seen.like_cycles & (self.median_ < _CYCLES[0] - 3)
+            return seen.like_cycles & (self.median_ < _FIRST_CYCLE - 3)
         order, present = standard_ranks(rank_rows(self.mean_[None]))[0], seen.present & known
         n = np.maximum(present.sum(axis=1), 1)
         variance = present @ np.square(order) / n - np.square(present @ order / n)
         correlation = seen.scores @ order / n / np.sqrt(np.where(variance > 1e-9, variance, np.inf))
-        cycles = seen.like_cycles & (self.median_ < _CYCLES[0] - 3) & (correlation < 0.2)
+        cycles = seen.like_cycles & (self.median_ < _FIRST_CYCLE - 3) & (correlation < 0.2)
         return cycles | ((correlation < -0.4) & (correlation * np.sqrt(n) < -2.4))
 
     def lengths(self, seen: Measures) -> np.ndarray:

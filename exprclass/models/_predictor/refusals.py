@@ -5,11 +5,12 @@ import pandas as pd
 
 from ..._core.messages import counted, listed
 from ..._core.normalize.scale import Record, Scale
+from ..._core.spacing import evenly_masked
 from .._steps.batches import BatchStep
 from .frozen import FrozenModel, Model
 from .identifiers import as_names
 from .model_card import recorded_step, step_list
-from .profile import SPREAD_FACTOR, Profile, sampled_rows, usual_scale
+from .profile import PROFILED_SAMPLES, SPREAD_FACTOR, Profile, usual_scale
 from .screening import Screened, Screening
 
 BACKWARDS = (
@@ -45,13 +46,13 @@ def check_batches(screening: Screening[Model], obs: pd.DataFrame | None) -> None
 
 def check_scale(screening: Screening[Model], screened: Screened, steps: str) -> None:
     """Refuse samples of which most are on another scale. `steps` tells how their history differs from the model's."""
-    model, off = screening.model, (screened.off_scale == 1) | screened.backwards
+    model, off = screening.model, screened.other_scale
     if off.sum() <= np.count_nonzero(~screened.incomplete) / 2:
         return
     fault = f"{off.sum():,} of {counted(len(off), 'sample')} {'is' if off.sum() == 1 else 'are'} on another scale"
     if screened.backwards.sum() > off.sum() / 2:
         raise ValueError(f"{fault} than the model expects: {BACKWARDS}")
-    scale = usual_scale(screening.x.take(off).take(sampled_rows(np.zeros(off.sum(), dtype=int))).dense())
+    scale = usual_scale(screening.x.take(off).take(evenly_masked(int(off.sum()), PROFILED_SAMPLES)).dense())
     median, spread = np.median(screened.median[off]), np.median(screened.spread[off])
     fault += f" than the model expects: they have median {median:.3g} and spread {spread:.3g} (95th - 5th percentile)"
     if model.fitness is None or (model._is_published and model.offsets is None):
@@ -85,10 +86,10 @@ def _likely_cause(scale: Scale, spread: float, profile: Profile) -> str:
 def _way_out(model: FrozenModel) -> str:
     if model.offsets is not None:
         return "Offsets shift values within one scale: pass the samples in the form that the reference cohort had."
-    own = step_list(model.recipe)
-    return (
-        f"The model applies {own} itself: pass the values from before that. " if own else ""
-    ) + "For another lab or platform, pass at least 10 of its samples as reference=, such as reference=adata."
+    advice = "For another lab or platform, pass at least 10 of its samples as reference=, such as reference=adata."
+    if own := step_list(model.recipe):
+        return f"The model applies {own} itself: pass the values from before that. {advice}"
+    return advice
 
 
 def steps_note(trained: list[Record], applied: list[Record] | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,14 @@ import pandas as pd
 from ..._core.matrix import CHUNK_VALUES, Matrix
 from ..._core.options import as_list, check_choice
 from ..._core.parallel import spans
-from .._steps.base import GeneFilter
 from .coverage import Coverage
 from .frozen import Model
 from .matching import Match, match_across, match_genes
-from .profile import MIN_GENES, Measures
+from .profile import FEWEST_GENES, Measures
 
-CHECKS = ("verdict", "scale", "identity", "distance", "similarity", "mix")
-SkipChecks = Collection[Literal["verdict", "scale", "identity", "distance", "similarity", "mix"]] | str | bool
+Check = Literal["verdict", "scale", "identity", "distance", "similarity", "mix"]
+CHECKS = get_args(Check)
+SkipChecks = Collection[Check] | str | bool
 _LEAST_NEGATIVE = 0.1
 
 
@@ -36,9 +36,14 @@ class Screened(NamedTuple):
     spread: np.ndarray
 
     @property
+    def other_scale(self) -> np.ndarray:
+        """Who is known to be on another scale, or to run the other way."""
+        return (self.off_scale == 1) | self.backwards
+
+    @property
     def usable(self) -> np.ndarray:
         """Who goes on. The others stay out of the recipe, where one negative value under a log would stop everyone."""
-        return ~self.incomplete & (self.off_scale != 1) & ~self.backwards
+        return ~self.incomplete & ~self.other_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +77,7 @@ class Screening(Generic[Model]):
     def match(self) -> Match:
         """Where the model's genes are."""
         model = self.model
-        essential = np.empty(0, dtype=int) if self.has_offsets else model._weights[0]
+        essential = np.empty(0, dtype=int) if self.has_offsets else model._needed_genes
         match = match_genes(model.genes, self.x.genes, essential)
         n_named = np.count_nonzero(match.positions >= 0)
         wanted = len(model.genes) if self.has_offsets else len(model.genes) / 2 if model.aliases is not None else 0
@@ -134,7 +139,7 @@ class Screening(Generic[Model]):
     def _off_scale(self, seen: Measures) -> np.ndarray:
         assert self.model.fitness is not None
         profile, steps = self.model.fitness.profile, self.model.recipe.steps_
-        if any(step.any_scale for step in [step for step in steps if not isinstance(step, GeneFilter)][:1]):
+        if self.model._takes_any_scale:
             return np.zeros(len(seen.peak))
         if any(step.sets_level for step in steps):
             return profile.other_kind(seen) * 1.0
@@ -146,7 +151,7 @@ class Screening(Generic[Model]):
 
     def _uncentered(self, values: np.ndarray) -> np.ndarray:
         """Check all that a correlation with centred profiles asks of the scale: that values have both signs."""
-        if not self.model._expects_centered or len(self.model.genes) < MIN_GENES:
+        if not self.model._expects_centered or len(self.model.genes) < FEWEST_GENES:
             return np.full(len(values), np.nan)
         negative, positive = (values < 0).sum(axis=1), (values > 0).sum(axis=1)
         return np.minimum(negative, positive) < _LEAST_NEGATIVE * (negative + positive)

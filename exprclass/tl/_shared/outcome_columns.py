@@ -9,7 +9,7 @@ from ..._core.design.picking import follows
 from ..._core.design.preview import filled
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
-from ..._core.spacing import evenly
+from ..._core.spacing import evenly_masked
 from ..._store.run import Run
 from .design import Data
 from .leaks import is_known
@@ -56,9 +56,7 @@ def _by_name(run: Run, x: Matrix) -> np.ndarray:
 
 
 def _by_values(x: Matrix, outcome: np.ndarray) -> np.ndarray:
-    seen = np.zeros(x.shape[0], dtype=bool)
-    seen[evenly(x.shape[0], _ROWS_SEEN)] = True
-    block = x.take(seen).dense()
+    block = x.take(evenly_masked(x.shape[0], _ROWS_SEEN)).dense()
     whole = np.flatnonzero(~(block > np.floor(block)).any(axis=0))
     whole = whole[(block[:, whole] != block[0, whole]).any(axis=0)]
     if not 0 < len(whole) <= min(_MOST_COLUMNS, x.shape[1] // 4):
