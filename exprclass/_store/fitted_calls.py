@@ -4,6 +4,7 @@ A cross-validated call depends on the outcomes of all other patients, so a test 
 differences in noise (Simon et al. 2011). A resubstituted call depends on the patient's own outcome too.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
+from .._core.options import as_list
+from .._core.testing.permutations import are_nested
 from .checksums import changes
 from .encoding import attributes, decode
 from .inputs import column
@@ -20,6 +23,7 @@ _RESUBSTITUTED = ("resubstitution", "training")
 _SCORES = ("score", "strength", "decision", "probability", "survival")
 _SAMPLES_A_LEVEL = 4
 """With fewer, a column could follow the calls by chance."""
+_nested = partial(are_nested, samples_a_level=_SAMPLES_A_LEVEL)
 
 
 class FittedCalls(NamedTuple):
@@ -108,7 +112,7 @@ def _comes_from(obs: pd.DataFrame, name: str, result: xr.Dataset) -> bool:
     """Tell whether a column is the calls renamed, merged or crossed with others, or a score rescaled or cut."""
     own, calls = _codes(obs[name]), _codes(result["call"].values)
     # A model's covariates do not come from it, though its calls may follow them.
-    for covariate in obs.columns.intersection(np.atleast_1d(result.attrs["params"].get("covariates") or []).tolist()):
+    for covariate in obs.columns.intersection(as_list(result.attrs["params"].get("covariates") or None)):
         given = _codes(obs[covariate])
         if covariate == name or (_nested(given, calls) and _nested(given, own)):
             return False
@@ -125,14 +129,6 @@ def _comes_from(obs: pd.DataFrame, name: str, result: xr.Dataset) -> bool:
 
 def _codes(values: pd.Series | np.ndarray) -> np.ndarray:
     return pd.factorize(np.asarray(values, dtype=object))[0]
-
-
-def _nested(first: np.ndarray, second: np.ndarray) -> bool:
-    """Tell whether, where both are known, the levels of either determine those of the other."""
-    both = (first >= 0) & (second >= 0)
-    n_levels = [len(np.unique(codes[both])) for codes in (first, second)]
-    n_pairs = np.unique(np.stack([first[both], second[both]]), axis=1).shape[1]
-    return min(n_levels) > 1 and n_pairs == max(n_levels) and both.sum() >= _SAMPLES_A_LEVEL * n_pairs
 
 
 def _follows(values: pd.Series, codes: np.ndarray, score: np.ndarray) -> bool:

@@ -12,14 +12,13 @@ from .._core.options import check_choice
 from .._core.testing import estimates
 from .._core.testing.cox_scores import NullModel
 from .._core.testing.estimates import Estimate
+from .._core.testing.permutations import ALPHA
 from .._store.calls import ROLE_TITLES
 from .._store.comparison import ADDED_VALUE, METRICS, pair_outcome, with_limits
 from .._store.docs import documented
 from .._store.run import Run
 from .._store.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, shared_role
 from ._shared.comparable import adds_only_genes, comparable_results, shared_folds, shared_samples, shared_units
-
-_LEVEL = 0.05
 
 
 @documented
@@ -191,12 +190,12 @@ def _conclusion(pair: xr.Dataset) -> str:
     if np.isnan(p_value := pair["p_adjusted"].item()):
         return ""
     if pair["test"].item() == ADDED_VALUE:
-        if p_value > _LEVEL:
+        if p_value > ALPHA:
             return "There is no evidence that the genes add to the covariates."
-        if pair["p_difference"].item() > _LEVEL:
+        if pair["p_difference"].item() > ALPHA:
             return "The genes add information to the covariates; how much that gains is still unclear."
         return "The genes add information to the covariates."
-    if p_value > _LEVEL:
+    if p_value > ALPHA:
         return "No clear difference."
     second_wins = (pair["difference"].item() > 0) == METRICS[pair.attrs["metric"]].higher_is_better
     return f"{pair['second' if second_wins else 'first'].item()!r} is better."

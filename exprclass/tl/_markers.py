@@ -182,19 +182,19 @@ def _classes(data: Labelled, groupby: str, reference: object) -> Classes:
 def _numbers(run: Run, rows: np.ndarray, complete: np.ndarray, names: list[str]) -> tuple[np.ndarray, Outcome]:
     """Mask the samples that have the variable or the follow-up, and give that for those with all covariates."""
     groupby, time, event = run.outcome_columns.values()
-    values = follow_up(run.adata, time, event, rows) if groupby is None else [signed_numbers(run.adata, groupby, rows)]
-    known = ~np.isnan(values[0])
-    used = [part[known & complete] for part in values]
-    if not len(used[0]):
+    followed = follow_up(run.adata, time, event, rows) if groupby is None else None
+    values = signed_numbers(run.adata, groupby, rows) if followed is None else followed.time
+    known = ~np.isnan(values)
+    if not (used := known & complete).any():
         raise ValueError(f"None of the samples in use has obs[{groupby or time!r}] and all covariates.")
-    if groupby is not None:
-        return known, Variable(used[0], groupby)
-    if not used[1].any():
+    if followed is None:
+        return known, Variable(values[used], groupby)
+    if not (events := followed.event[used]).any():
         raise ValueError(
-            f"There are no events: obs[{event!r}] is no for all {counted(len(used[1]), 'sample')} in use, and "
+            f"There are no events: obs[{event!r}] is no for all {counted(len(events), 'sample')} in use, and "
             "censored times alone say nothing of risk. Check that it is 1 or True where the event happened."
         )
-    return known, Survival(used[0], used[1], time, names)
+    return known, Survival(values[used], events, time, names)
 
 
 def _is_sequenced(data: Labelled) -> bool:

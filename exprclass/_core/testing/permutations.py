@@ -87,6 +87,16 @@ def varies_within(labels: np.ndarray, strata: np.ndarray) -> bool:
     return np.unique(np.stack([labels, strata]), axis=1).shape[1] > len(np.unique(strata))
 
 
+def are_nested(first: np.ndarray, second: np.ndarray, samples_a_level: int) -> bool:
+    """Tell whether, where neither code is -1, the levels of either determine those of the other.
+
+    With fewer than so many samples a level, on average, that could be chance.
+    """
+    codes = np.stack([first, second])[:, (first >= 0) & (second >= 0)]
+    n_levels, n_pairs = [len(np.unique(row)) for row in codes], np.unique(codes, axis=1).shape[1]
+    return min(n_levels) > 1 and n_pairs == max(n_levels) and codes.shape[1] >= samples_a_level * n_pairs
+
+
 def too_few_to_pass(p_value: float, n_perms: int) -> bool:
     """Tell whether the real labels beat all permutations, and those were too few to reach `ALPHA`."""
     return n_perms > 0 and ALPHA < p_value < 1.5 / (n_perms + 1)

@@ -89,7 +89,7 @@ def shared_units(results: Results, rows: np.ndarray) -> np.ndarray | None:
 def adds_only_genes(smaller: xr.Dataset, larger: xr.Dataset) -> bool:
     """Tell whether one model has covariates alone, and the other the same covariates and genes."""
     without, with_genes = (result.attrs["params"] for result in (smaller, larger))
-    first, second = ({*np.atleast_1d(params.get("covariates") or []).tolist()} for params in (without, with_genes))
+    first, second = (set(as_list(params.get("covariates") or None)) for params in (without, with_genes))
     return bool(first) and first == second and _n_genes(without) == 0 and _n_genes(with_genes) != 0
 
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy.special import bdtrc
 
 from ..._core.messages import spelled
-from ..._core.testing.permutations import varies_within
+from ..._core.testing.permutations import are_nested, varies_within
 from ..._store.encoding import attributes, decode, is_encoded
 from ..._store.inputs import categories
 from ..._store.run import Run
@@ -33,10 +33,7 @@ def tells_classes(run: Run, name: object) -> bool:
         return False
     if name == groupby or not isinstance(name, str) or name not in run.adata.obs:
         return name == groupby
-    codes = np.stack([categories(run.adata, column).codes for column in (name, groupby)])
-    codes = codes[:, (codes >= 0).all(axis=0)]
-    levels = [len(np.unique(row)) for row in codes]
-    return min(levels) > 1 and 3 * max(levels) <= codes.shape[1] and np.unique(codes, axis=1).shape[1] == max(levels)
+    return are_nested(categories(run.adata, name).codes, categories(run.adata, groupby).codes, samples_a_level=3)
 
 
 def picked_by(run: Run, genes: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
