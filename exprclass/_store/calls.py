@@ -12,6 +12,7 @@ from .._core.padding import padded
 from .._core.testing.calls import majority_share, metrics
 from ..models._classifiers.base import Decisions
 from ..models._predictor.predictor import Predictor
+from ..models._validation.calibration import LOWEST_THRESHOLD
 from ..models._validation.probabilities import DETAILS
 
 PREDICTING_TOOLS = ("tl.vote", "tl.classify", "tl.signature", "tl.predict")
@@ -150,8 +151,11 @@ def probability_lines(model: Predictor) -> list[str]:
     source = "the training shares of the classes" if model.prevalence is None else "the given prevalence"
     lines = [f"Probabilities assume {source} ({mix}); calls count the classes as equally common."]
     if model.max_error is not None:
-        lines.append(
-            f"A call by the model needs a balanced probability of {model.calibration.threshold[0]:.2f}, so that about "
-            f"{model.max_error:.0%} of calls at most are wrong."
+        threshold, bound = model.calibration.threshold[0], f"{model.max_error:.0%} of calls"
+        why = (
+            f". That is fixed: the training samples were too few, or too often wrong, to set one for errors in {bound}"
+            if threshold == 1 - model.max_error > LOWEST_THRESHOLD
+            else f", so that about {bound} at most are wrong"
         )
+        lines.append(f"A call by the model needs a balanced probability of {threshold:.2f}{why}.")
     return lines

@@ -22,6 +22,7 @@ from .history import applied_steps
 from .inputs import Mask, categories, check_adata, check_unique, column, mask, stored_values
 from .run import Run
 
+_FEW_CLASSES = 5
 _FIRST_SAMPLES = 256
 
 
@@ -193,6 +194,8 @@ def labelled(
     training = rows & (codes >= 0) & mask(adata, train, "train")
     sizes = np.bincount(codes[training], minlength=len(classes.categories))
     chosen = np.flatnonzero(sizes) if chosen is None else chosen
+    if groups is None:
+        _refuse_measurement(column(adata, groupby)[training], sizes[chosen], min_size)
     _check_sizes(classes.categories[chosen], sizes[chosen], min_size, where, "training sample" if predict else "sample")
     recoded = np.full(len(sizes) + 1, -1)
     recoded[chosen] = np.arange(len(chosen))
@@ -214,6 +217,23 @@ def class_positions(levels: pd.Index, groups: Sequence[Any], where: str) -> np.n
         unknown = wanted[positions < 0]
         raise ValueError(f"{where} has no class {listed(unknown)}. {suggestion(unknown[0], levels)}")
     return positions
+
+
+def _refuse_measurement(given: pd.Series, sizes: np.ndarray, min_size: int) -> None:
+    """Tell a measurement from numbered classes of which a few are too small."""
+    if len(sizes) <= _FEW_CLASSES or np.mean(sizes < min_size) <= 1 / 3:
+        return
+    numbers, name = pd.to_numeric(given.astype(object), errors="coerce"), repr(given.name)
+    if numbers.notna().all():
+        convert = f"Make it numeric with adata.obs[{name}] = adata.obs[{name}].astype(float). "
+        raise ValueError(
+            f"obs[{name}] holds {len(sizes)} different numbers, from {numbers.min():.3g} to {numbers.max():.3g}: a "
+            f"measurement, not classes. {convert if given.dtype.kind == 'O' else ''}For the genes that follow it, use "
+            f"ec.tl.markers(adata, {name}). If it is a time of follow-up, use ec.tl.risk_score(adata, time={name}, "
+            "event=...) with the column that marks the events. To predict high against low, cut it at a threshold that "
+            f"you chose beforehand, as in adata.obs['level'] = pd.cut(adata.obs[{name}], [-np.inf, "
+            f"{numbers.median():.6g}, np.inf], labels=['low', 'high']), and pass 'level'."
+        )
 
 
 def _check_sizes(names: pd.Index, sizes: np.ndarray, min_size: int, where: str, noun: str) -> None:

@@ -189,7 +189,10 @@ def _caveats(result: xr.Dataset) -> dict[Hashable, str]:
 
 
 def _unscored(key: str) -> ValueError:
-    return ValueError(f"No sample of {key!r} has a known class to check its call against.")
+    return ValueError(
+        f"No sample of {key!r} has a known class to check its call against. Training samples are tested only by "
+        "cross-validation, which cv=None leaves out."
+    )
 
 
 class _Role:

@@ -91,7 +91,7 @@ def neighborhood(
     curves = curves_of(data)
     if withheld:
         curves = curves._replace(n_significant=0 * curves.n_significant, p_value=np.nan * curves.p_value)
-    elif (leveled := level.without_depth(data)) is not None:
+    for leveled in () if withheld else level.without_depth(data):
         without = curves_of(leveled)
         if ((curves.p_value <= ALPHA) & (without.p_value > ALPHA)).any():
             run.notes.append(f"{level.NOTE}, and without that level the finding does not hold")

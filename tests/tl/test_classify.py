@@ -188,8 +188,10 @@ class TestAuto:
         np.testing.assert_allclose(np.nansum(votes, 1) / np.nansum(np.abs(votes), 1), result["decision"][:, 0])
 
     def test_classes_too_small_for_an_inner_loop_are_refused(self):
+        adata = ec.datasets.simulate(12, 50, n_markers=5)
+        adata.obs["lab"] = adata.obs["group"]
         with pytest.raises(ValueError, match="too small for n_genes='auto'"):
-            classified(ec.datasets.simulate(6, 50, n_markers=5), "vote", n_genes="auto")
+            ec.tl.vote(adata, "group", "auto", cv=None, cv_groups="lab")
 
 
 class TestFolds:

@@ -49,6 +49,11 @@ class CensoredTimes(Outcome):
         _, (residuals,), _ = RiskSets(own["time"], own["event"])(np.zeros(own.shape))
         return residuals
 
+    def stand_ins(self, labels: np.ndarray) -> list[np.ndarray]:
+        """Give the event without its time, and the time and its rank without the event."""
+        own = self.table[labels]
+        return [own["event"].astype(float), own["time"], pd.Series(own["time"]).rank().to_numpy()]
+
     def trainable(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
         """Ask for two events."""
         return (self.table["event"][labels].astype(float) @ train.T).min(axis=1) >= FEWEST_EVENTS

@@ -149,17 +149,22 @@ class Validation:
         """Choose the open settings by an inner loop over the masked samples."""
         if (key := labels.tobytes() + train.tobytes()) not in self._tuned:
             inner, own = self.among(train), labels[train]
+            decision = np.full((len(labels), len(self.outcome.groups)), np.nan)
             if (folds := inner.splitter.inner(self.outcome.strata(own))) is None:
-                names = " and ".join(f"{name}='auto'" for name in self.open_settings)
-                raise ValueError(
-                    f"The classes, or the groups of cv_groups=, are too small for {names} to hold samples back. "
-                    "Give a number."
-                )
+                if train.all():
+                    names = " and ".join(f"{name}='auto'" for name in self.open_settings)
+                    raise ValueError(
+                        f"The classes, or the groups of cv_groups=, are too small for {names} to hold samples back. "
+                        "Give a number."
+                    )
+                # The fold has left a class two samples. Nothing tells the candidates apart, so all of them tie.
+                candidates = self.open_settings
+                if "n_genes" in candidates:
+                    candidates["n_genes"] = inner.gene_counts(own, candidates["n_genes"])
+                return Tuned({name: _middle(values) for name, values in candidates.items()}, decision)
             choices, (decided,) = inner.search(own[None], folds)
             scores = inner.metrics(own, inner.recentered(own, decided), folds)[self.outcome.criterion]
-            # Easy classes tie over a wide range, and the middle of it is the safest.
-            tied = np.flatnonzero(scores >= scores.max() - 1e-12)
-            best, decision = tied[(len(tied) - 1) // 2], np.full((len(labels), decided.shape[-1]), np.nan)
+            best = _middle(np.flatnonzero(scores >= scores.max() - 1e-12).tolist())
             decision[train] = decided[best]
             self._tuned[key] = Tuned(choices[best], decision)
         return self._tuned[key]
@@ -252,3 +257,8 @@ def _by_sample(decided: Decisions, folds: Folds) -> Decisions:
         values[:, times == 0] = np.nan if values.dtype.kind in "fO" else -1
     with np.errstate(invalid="ignore"):
         return Decisions(total / times.reshape(-1, *[1] * (total.ndim - 2)), once.details)
+
+
+def _middle(tied: Sequence[Any]) -> Any:
+    """Easy classes tie over a wide range of a setting, and the middle of it is the safest."""
+    return tied[(len(tied) - 1) // 2]

@@ -111,6 +111,8 @@ class Splitter:
             return "leave-one-out" if self.units is None else "leave-one-group-out"
         if not isinstance(self.cv, str | Integral):
             return type(self.cv).__name__ if hasattr(self.cv, "split") else "given folds"
+        if self.inferred and self.units is not None and self._n_folds > self.n_units(n_samples):
+            return "leave-one-group-out"
         return f"{self._n_folds}-fold" + (f", {self.n_repeats} repeats" if self.n_repeats > 1 else "")
 
     def split(self, labels: np.ndarray) -> Folds:

@@ -29,6 +29,10 @@ class Outcome(ABC):
         """Give what a model is fitted to, in the shape of the labels."""
         return labels
 
+    def stand_ins(self, labels: np.ndarray) -> list[np.ndarray]:
+        """Give simpler forms of the outcome, by which a user may have picked genes."""
+        return []
+
     def for_screening(self, labels: np.ndarray) -> np.ndarray:
         """Give class numbers, or floats, by which a user may have picked the genes beforehand."""
         return labels

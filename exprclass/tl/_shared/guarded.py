@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.messages import counted
+from ..._core.normalize.scale import MIN_GENES
 from ..._core.padding import padded
 from ..._store.encoding import attributes
 from ..._store.expression import Labelled
@@ -22,6 +23,7 @@ from ...models._predictor.identifiers import aliases_of
 from ...models._predictor.predictor import Predictor
 from ...models._recipe import Recipe
 from ...models._seeding import seeded
+from ...models._steps.depth import SizeFactorNormalizer
 from ...models._validation.driver import Validation
 from ...models._validation.folds import CVLike, Folds, Splitter
 from ...models._validation.outcome import Classes, Outcome
@@ -80,6 +82,13 @@ class Guarded:
     def fit(self, **facts: Any) -> Predictor:
         """Fit on all training samples. `facts` are further fields of the Predictor."""
         validation, data = self.validation, self.data
+        n_genes = self.run.params.get("n_genes")
+        by_size_factors = any(isinstance(step, SizeFactorNormalizer) for _, step in data.recipe.named_steps)
+        if by_size_factors and isinstance(n_genes, Integral) and 0 < int(n_genes) < MIN_GENES:
+            self.run.remarks.append(
+                "New samples need most of the genes, for their size factors. For a panel of the model's own genes, "
+                "train with recipe=ec.models.ReferenceGeneNormalizer()."
+            )
         model = validation.model._with(**validation.final_settings(self.labels))
         return Predictor._trained(
             model,
@@ -113,12 +122,16 @@ class Guarded:
             validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength, decision=decision
         )
         classes = replace(self.data, labels=padded(validation.outcome.strata(labels), self.data.train))
-        if verdict.p_value <= ALPHA and (leveled := level.without_depth(classes)) is not None:
+        for leveled in level.without_depth(classes) if verdict.p_value <= ALPHA else ():
             validation = replace(validation, x=leveled.x.take(leveled.train), recipe=self._recipe_of(leveled))
             again = find_verdict(validation, labels, folds, n_perms=n_perms, strata=strata, min_strength=min_strength)
+            verdict = max(verdict, again, key=lambda found: found.p_value)
             if again.p_value > ALPHA:
                 self.run.notes.append(level.NOTE)
-            verdict = max(verdict, again, key=lambda found: found.p_value)
+                break
+        # Left to itself, a test fails on under four permutations only where it has run out of arrangements.
+        if n_perms == "auto" and ALPHA < verdict.p_value < 4.5 / (verdict.n + 1):
+            self.run.remarks.append("So few arrangements leave this test little power. ec.tl.markers has more.")
         return verdict, _verdict_line(verdict)
 
     def _recipe_of(self, data: Labelled) -> Recipe:
@@ -150,6 +163,7 @@ def guarded(
             run,
             data,
             screened,
+            stand_ins=[padded(values, known) for values in outcome.stand_ins(data.labels[known])],
             tested=tested,
             train=data.train,
             n_chosen=int(n_genes) if isinstance(n_genes, Integral) else None,

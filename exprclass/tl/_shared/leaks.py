@@ -1,6 +1,6 @@
 """Find out, from an object's records and from its values, whether the outcome has leaked into what is tested."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,7 @@ def find_leaks(
     data: Expression,
     outcome: np.ndarray,
     *,
+    stand_ins: Sequence[np.ndarray] = (),
     tested: np.ndarray | None = None,
     train: np.ndarray | None = None,
     n_chosen: int | None = None,
@@ -53,12 +54,14 @@ def find_leaks(
     `outcome` holds class codes (-1 for none), or numbers as floats, along the samples of `data`. `tested` masks those
     whose outcome is scored, and `train` those that are learned from: by default all. `n_chosen` is the number of genes
     that the model chooses itself. A batch that the analysis has `adjusted` for cannot leak by its correction.
+    `stand_ins` are simpler forms of the outcome, by which genes may have been picked instead.
     """
     known = is_known(outcome)
     tested = known if tested is None else tested & known
     if not tested.any():
         return Leaks()
-    check = _Check(run, data, outcome, tested, known if train is None else train & known, predicts, allow_leak)
+    train = known if train is None else train & known
+    check = _Check(run, data, outcome, stand_ins, tested, train, predicts, allow_leak)
     leaks = check.clusters() | check.corrected_values(adjusted) | check.picked_genes(n_chosen, fixed_genes)
     run.notes += leaks.notes
     return leaks
@@ -84,6 +87,7 @@ class _Check:
     run: Run
     data: Expression
     outcome: np.ndarray
+    stand_ins: Sequence[np.ndarray]
     tested: np.ndarray
     train: np.ndarray
     predicts: bool
@@ -172,7 +176,8 @@ class _Check:
         own, everyone = self.train & self.tested, self.train | self.tested
         for rows in [everyone] if (own == everyone).all() or not own.any() else [everyone, own]:
             for values in scales:
-                yield (values, self.outcome) if rows.all() else (values[rows], self.outcome[rows])
+                for outcome in (self.outcome, *self.stand_ins):
+                    yield (values, outcome) if rows.all() else (values[rows], outcome[rows])
 
     def _batch_removed_within_classes(self) -> str | None:
         rows = self.train | self.tested

@@ -1,5 +1,6 @@
 """The samples' overall level, where nothing shows that it was evened out: a finding must not rest on it alone."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..._core.normalize.scale import MIN_GENES, Scale
 from ..._core.normalize.thinning import Reads, reads_behind, thinned
 from ..._store.expression import Labelled
 from ...models._recipe import Recipe
+from ...models._steps.base import GeneFilter
 
 NOTE = "the samples' overall level follows the classes, as a difference in depth or brightness would"
 """What a tool says when a finding does not hold without the level."""
@@ -20,6 +22,7 @@ _SCREENED_GENES, _LEVEL_GENES, _MOST_VALUES = 200, 4000, 2**23
 _SUSPECT, _FOLLOWS = 0.1, 0.01
 # Thinning costs little power, so weak evidence is enough for it.
 _DEPTH_FOLLOWS = 0.05
+_FLOOR_GENES, _AT_FLOOR, _MOST_WITH_ZEROS = 500, 0.005, 0.97
 
 
 def without_level(data: Labelled) -> Labelled | None:
@@ -37,23 +40,47 @@ def without_level(data: Labelled) -> Labelled | None:
     return None if measure is None else _with_values(data, leveled(data.all_genes, measure, data.scale))
 
 
-def without_depth(data: Labelled) -> Labelled | None:
+def without_depth(data: Labelled) -> Iterator[Labelled]:
     """Do as `without_level`, for a test that sums over all genes, and so sees even what normalising leaves of depth.
 
-    Where the values show their counts, those are thinned to equal depths. Other logs lose what follows their zeros.
+    Yields each form in which a finding must hold too. Where the values show their counts, those are thinned to equal
+    depths. Others lose what follows their level or their zeros, and then their lowest values.
     """
     if data.as_is or data.all_genes.shape[1] < MIN_GENES:
-        return None
+        return
     x, scale = data.all_genes, data.scale
     first = x.take(np.arange(x.shape[0]) == np.argmax(data.train))
-    if (reads := reads_behind(_some_genes(first, _LEVEL_GENES)[1], scale)) is not None:
-        evened = _thinned(data, reads)
-        if evened is not None or scale.is_counts:
-            return evened
-    if scale.kind == "logs" and scale.level_set:
-        measure = _following(data, _LEVEL_GENES, _FOLLOWS, level=False, zeros=True)
-        return None if measure is None else _with_values(data, leveled(x, measure, scale))
-    return without_level(data)
+    reads = reads_behind(_some_genes(first, _LEVEL_GENES)[1], scale)
+    if reads is not None and (evened := _thinned(data, reads)) is not None:
+        yield evened
+    elif not scale.is_counts:
+        if scale.kind != "logs" or not scale.level_set:
+            yield from filter(None, [without_level(data)])
+        elif (measure := _following(data, _LEVEL_GENES, _FOLLOWS, level=False, zeros=True)) is not None:
+            yield _with_values(data, leveled(x, measure, scale))
+        yield from filter(None, [above_floor(data)])
+
+
+def above_floor(data: Labelled, *, single_genes: bool = False) -> Labelled | None:
+    """Give normalised values raised to where genes stop having zeros, if the samples' zeros follow the classes.
+
+    CPM, TPM and their logs show the depth by how many zeros a sample has or, after a prior count, by their value.
+    Only the second is strong enough to mislead a test of `single_genes`.
+    """
+    filters = any(isinstance(step, GeneFilter) for _, step in data.recipe.named_steps)
+    if data.scale.is_counts or data.as_is or filters or data.all_genes.shape[1] < MIN_GENES:
+        return None
+    block, labels = _some_genes(data.all_genes, _FLOOR_GENES)[1][data.train], data.labels[data.train]
+    lowest = np.fmin.reduce(block, axis=1)
+    at_floor = block == lowest[:, None]
+    if np.median(at_floor.sum(axis=1)) < max(2, _AT_FLOOR * block.shape[1]):
+        return None
+    measures = [np.nan_to_num(lowest)] if single_genes else [np.nan_to_num(lowest), at_floor.mean(axis=1)]
+    if min(_p_value(measure, labels) for measure in measures) >= _FOLLOWS:
+        return None
+    with_zeros = np.nanmedian(block[:, at_floor.any(axis=0)], axis=0)
+    floor = max(np.quantile(with_zeros, _MOST_WITH_ZEROS), np.nanmax(lowest))
+    return _with_values(data, data.all_genes.map(lambda rows: np.maximum(rows, floor)))
 
 
 def _thinned(data: Labelled, reads: Reads) -> Labelled | None:

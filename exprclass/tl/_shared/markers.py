@@ -65,10 +65,10 @@ def holding_without_level(
     run: Run, data: Labelled, table: MarkerTable, test: Callable[[Labelled], MarkerTable]
 ) -> MarkerTable:
     """If many markers rest on the samples' overall level, ask each gene to pass with that level removed too."""
-    if (leveled := level.without_level(data)) is None:
-        return table
-    cautious = table.with_larger_p_values(test(leveled.preprocessed()))
-    if cautious.n_passing() > _HOLDING_SHARE * table.n_passing():
+    cautious = table
+    for leveled in filter(None, (level.without_level(data), level.above_floor(data, single_genes=True))):
+        cautious = cautious.with_larger_p_values(test(leveled.preprocessed()))
+    if cautious is table or cautious.n_passing() > _HOLDING_SHARE * table.n_passing():
         return table
     run.notes.append(f"{level.NOTE}, so each p-value is the larger of those with and without that level")
     return cautious
