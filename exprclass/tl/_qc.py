@@ -11,8 +11,7 @@ from anndata import AnnData
 from .._core.design import quality
 from .._core.design.preview import filled, preview
 from .._core.design.twins import twin_groups
-from .._core.kernel.set_moments import set_moments
-from .._core.kernel.sums import Kernel
+from .._core.kernel.set_moments import gene_moments
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
 from .._core.options import check_count
@@ -90,13 +89,13 @@ def qc(
     scores, shares = quality.principal_components(values, n_components)
     twin_group = padded(pd.factorize(pd.Series(twins).where(np.bincount(twins)[twins] > 1))[0], measured)
 
-    limits = [
+    least_depth, least_detected, least_likeness = limits = [
         quality.lower_limit(depth, always=0.1, at_least=1 / 3),
         quality.lower_limit(n_detected, always=0.5, at_least=0.8),
         quality.likeness_limit(likeness),
     ]
-    unlike = ~(likeness >= limits[2]) & measured & ~np.isnan(limits[2])
-    flag = np.column_stack([depth < limits[0], n_detected < limits[1], unlike, twin_group >= 0])
+    unlike = ~(likeness >= least_likeness) & measured & ~np.isnan(least_likeness)
+    flag = np.column_stack([depth < least_depth, n_detected < least_detected, unlike, twin_group >= 0])
     reason = np.array([", ".join(np.compress(row, CHECKS)) for row in flag], dtype=object)
     columns = annotations_of(adata, data.in_object(measured))
     if data.scale.is_counts:
@@ -117,7 +116,7 @@ def qc(
         {"scale": str(data.scale)},
     )
     status = pd.Categorical.from_codes(flag.any(axis=1).astype(int), pd.Index(["pass", "flagged"], dtype=object))
-    obs = {"": status, "_reason": pd.Categorical(np.where(reason == "", None, reason))}
+    obs = {"": status, "_reason": pd.Categorical(np.where(reason == "", np.array(None), reason))}
     return run.store(result, "\n  ".join([*_sample_lines(result), *_component_lines(result)]), obs=obs)
 
 
@@ -137,7 +136,7 @@ def _count(scale: Scale, block: np.ndarray, _: slice) -> np.ndarray:
 
 def _most_variable(data: Expression, n_genes: int) -> np.ndarray:
     x = data.preprocessed().x
-    (variance,) = set_moments(Kernel(x), np.ones((1, x.shape[0]))).variance
+    variance = gene_moments(x).variance
     chosen = np.sort(np.argsort(-np.nan_to_num(variance), kind="stable")[:n_genes])
     return filled(x.take(columns=chosen).dense(copies=3))
 

@@ -65,7 +65,7 @@ def rfe(
     -------
     None, or the copy. Writes ``var[key]`` (a gene's best rank in any class) and ``uns[key]``. The result has
     ``gene_rank(gene, group)``: 1 for the gene that lasts longest, NaN for one that the recipe or mask left out. Unless
-    ``cv=None``, it also has the figures of :func:`sweep` by `n_genes`, the genes left for each class.
+    ``cv=None``, it also has the metrics of :func:`sweep` by `n_genes`, the genes left for each class.
 
     References
     ----------
@@ -111,13 +111,13 @@ def rfe(
     counts = elimination_counts(len(genes), step)[::-1]
     lines = [f"{counted(len(genes), 'gene')} ranked for {len(data.groups)} classes in {counted(len(counts), 'round')}."]
     if folds is not None:
-        figures = curve(validation, labels, validation.sweep(labels[None], folds, counts)[0], folds, min_strength)
-        result = result.assign({name: ("n_genes", values) for name, values in figures.items()})
+        metrics = curve(validation, labels, validation.sweep(labels[None], folds, counts)[0], folds, min_strength)
+        result = result.assign({name: ("n_genes", values) for name, values in metrics.items()})
         result = result.assign_coords(n_genes=counts).assign_attrs(
             cv=validation.splitter.describe(len(labels)),
             majority_baseline=majority_baseline(labels, folds),
             min_strength=min_strength,
         )
         title = f"Cross-validated ({result.attrs['cv']}; largest class: {result.attrs['majority_baseline']:.0%})"
-        lines += [curve_line(title, counts, figures["accuracy"]), OPTIMISTIC]
+        lines += [curve_line(title, counts, metrics["accuracy"]), OPTIMISTIC]
     return run.store(result, "\n  ".join(lines), var={"": ranks.min(axis=0)})

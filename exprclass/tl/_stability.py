@@ -12,7 +12,7 @@ from anndata import AnnData
 from .._core.kernel.scores import Statistic
 from .._core.matrix import Matrix
 from .._core.messages import counted, listed
-from .._core.options import check_choice, check_count, check_range
+from .._core.options import as_list, check_choice, check_count, check_range
 from .._store.docs import documented
 from .._store.expression import labelled
 from .._store.inputs import Mask
@@ -201,7 +201,7 @@ def _sizes(pool: Pool, given: Sequence[float] | str, bootstrap: bool) -> list[in
 
 
 def _positions(genes: Sequence[str], known: pd.Index) -> np.ndarray:
-    names = pd.Index([genes] if isinstance(genes, str) else list(genes)).unique()
+    names = pd.Index(as_list(genes)).unique()
     positions = known.get_indexer(names)
     if (positions < 0).any():
         raise KeyError(

@@ -111,7 +111,7 @@ def sweep(
     decisions = np.concatenate([each.sweep(labels[None], folds, counts, clip=True) for each in validations])
     curves = [curve(each, labels, own, folds, min_strength) for each, own in zip(validations, decisions, strict=True)]
     result = xr.Dataset(
-        {name: (("model", "n_genes"), np.stack([figures[name] for figures in curves])) for name in curves[0]},
+        {name: (("model", "n_genes"), np.stack([metrics[name] for metrics in curves])) for name in curves[0]},
         {"model": np.array(list(models), dtype=object), "n_genes": counts},
         {
             "cv": first.splitter.describe(len(labels)),
@@ -122,7 +122,7 @@ def sweep(
     )
     lines = [
         f"Cross-validated ({result.attrs['cv']}; largest class: {result.attrs['majority_baseline']:.0%}).",
-        *(curve_line(name, counts, figures["accuracy"]) for name, figures in zip(models, curves, strict=True)),
+        *(curve_line(name, counts, metrics["accuracy"]) for name, metrics in zip(models, curves, strict=True)),
         OPTIMISTIC,
     ]
     result = result if several else result.isel(model=0, drop=True)

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.kernel.extremes import extremes
-from ..._core.kernel.set_moments import set_moments
-from ..._core.kernel.sums import Kernel
+from ..._core.kernel.set_moments import gene_moments
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.options import check_choice, check_count, check_range
@@ -282,5 +281,5 @@ class Standardize(Step):
 
 def _mean_and_scale(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Give each gene's mean and sample SD; the SD is 1 where there is none."""
-    _, (mean,), (variance,) = set_moments(Kernel(x), np.ones((1, x.shape[0])))
+    _, mean, variance = gene_moments(x)
     return mean, np.sqrt(np.where(variance > 0, variance, 1))

@@ -9,11 +9,10 @@ import numpy as np
 
 from ..._core.options import check_count
 from ..._core.parallel import map_blocks
-from ..._core.testing.permutations import Permutations, empirical_p
+from ..._core.testing.permutations import Permutations, empirical_p, too_few_to_pass
 from .driver import STACK_VALUES, Validation
 from .folds import Folds
 
-ALPHA = 0.05
 _FULL_PERMUTATIONS = 100
 _FULL_SECONDS = 8.0
 _SECONDS_A_BLOCK = 2e-3
@@ -38,8 +37,8 @@ class Verdict(NamedTuple):
 
     @property
     def conclusive(self) -> bool:
-        """False if the real labels beat all permutations, and those were too few to reach `ALPHA`."""
-        return self.n > 0 and not ALPHA < self.p_value < 1.5 / (self.n + 1)
+        """Whether there were permutations, and enough of them to pass."""
+        return self.n > 0 and not too_few_to_pass(self.p_value, self.n)
 
 
 def permutations_of(

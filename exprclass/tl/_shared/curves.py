@@ -1,4 +1,4 @@
-"""Cross-validated figures by gene count: what ``tl.sweep`` and ``tl.rfe`` share."""
+"""Cross-validated metrics by gene count: what ``tl.sweep`` and ``tl.rfe`` share."""
 
 import numpy as np
 import pandas as pd

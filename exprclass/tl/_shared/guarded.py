@@ -11,6 +11,7 @@ import pandas as pd
 from ..._core.messages import counted
 from ..._core.normalize.scale import MIN_GENES
 from ..._core.padding import padded
+from ..._core.testing.permutations import ALPHA
 from ..._store.encoding import attributes
 from ..._store.expression import Labelled
 from ..._store.inputs import categories
@@ -27,7 +28,7 @@ from ...models._steps.depth import SizeFactorNormalizer
 from ...models._validation.driver import Validation
 from ...models._validation.folds import CVLike, Folds, Splitter
 from ...models._validation.outcome import Classes, Outcome
-from ...models._validation.verdict import ALPHA, Verdict, find_verdict
+from ...models._validation.verdict import Verdict, find_verdict
 from . import level
 from .covariates import read_covariates
 from .design import AUTO, Design, read_design
@@ -77,7 +78,8 @@ class Guarded:
     def annotations(self, rows: np.ndarray) -> pd.DataFrame | None:
         """Give the columns that the recipe and the covariates need, for the masked ones of the data's samples."""
         names = dict.fromkeys([*self.data.recipe.obs_columns, *(self.covariates.levels if self.covariates else ())])
-        return self.run.adata.obs.loc[self.data.in_object(rows), list(names)] if names else None
+        obs: pd.DataFrame = self.run.adata.obs
+        return obs.loc[self.data.in_object(rows), list(names)] if names else None
 
     def fit(self, **facts: Any) -> Predictor:
         """Fit on all training samples. `facts` are further fields of the Predictor."""
@@ -188,10 +190,9 @@ def guarded(
 
 def share_seed(run: Run) -> None:
     """Take the seed of the latest other predictor of the same outcome, so that both have the same folds to compare."""
-    outcome = {name: run.params.get(name) for name in ("groupby", "time", "event")}
     for key in reversed(result_keys(run.adata)):
         facts = attributes(run.adata.uns[key])
-        same = all(facts["params"].get(name) == value for name, value in outcome.items())
+        same = all(facts["params"].get(name) == value for name, value in run.outcome_columns.items())
         if same and key != run.key and "n_train" in facts and facts["params"].get("rng") is not None:
             run.seed = run.params["rng"] = facts["params"]["rng"]
             return
