@@ -53,7 +53,7 @@ class Divider:
         share = min(1, max(share, 1.001 / (self.alpha * (self.test.n_rotations + 1))))
         clusters = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
         components = Components.of(self.values[rows], self.n_genes)
-        split = self.test(components, self.alpha * share, generator(self.seed, 1, place), clusters)
+        split = self.test(components, self.alpha * share, generator(self.seed, 1, place), clusters, nested=parent >= 0)
         p_value = min(1, max(above, split.p_value / share))
         is_class = p_value > self.alpha or split.p_value == 1
         self._nodes.append(Node(rows, parent, p_value, split.detectable, is_class))

@@ -21,10 +21,10 @@ _MAX_WHITENED = 4
 _SAMPLES_A_COMPONENT = 5
 _SAMPLES_FOR_THREE = 24
 _STARTS = 10
-_UNBACKED, _UNBACKED_SINGLE = 2 / 3, 1 / 3
+_UNBACKED, _DOUBTFUL = 2 / 3, 1 / 3
 _BLOCK = 100
 _PLAINLY_ABOVE = 20
-_SUPPORT_LEVEL, _SUPPORT_ROTATIONS = 0.05, 299
+_SUPPORT_LEVEL, _SOME_SUPPORT, _SUPPORT_ROTATIONS = 0.05, 0.2, 299
 
 
 class View(NamedTuple):
@@ -54,7 +54,13 @@ class SplitTest:
     n_jobs: int | None = None
 
     def __call__(
-        self, components: Components, level: float, rng: np.random.Generator, clusters: np.ndarray | None = None
+        self,
+        components: Components,
+        level: float,
+        rng: np.random.Generator,
+        clusters: np.ndarray | None = None,
+        *,
+        nested: bool = False,
     ) -> Split:
         """Search and test. With `clusters`, numbered from 0, only splits that keep each of them whole are tried."""
         n_samples, rank = components.scores.shape
@@ -73,9 +79,11 @@ class SplitTest:
             return self._checked(Split(halves[components.ridge_r2(contrasts).argmax()], p_values.min(), np.nan))
         by_markers = components.marker_gain(contrasts, halves, self.min_size)
         # Real genes are not Gaussian, so markers flatter a split. They count less where the other genes do not back it.
-        backed = _gaussian_p(components, contrasts, _SUPPORT_ROTATIONS, _SUPPORT_LEVEL, rng) <= _SUPPORT_LEVEL
-        # Less still for a single cluster against the rest: skewed genes flatter small classes most.
-        weights = np.where(backed, 1, np.where(np.arange(len(halves)) == 0, _UNBACKED, _UNBACKED_SINGLE))
+        rough_above = _SUPPORT_LEVEL if len(halves) == 1 else _SOME_SUPPORT
+        support = _gaussian_p(components, contrasts, _SUPPORT_ROTATIONS, rough_above, rng)
+        # Skewed genes flatter a single cluster most, so it takes some support to make the first split.
+        doubtful = (np.arange(len(halves)) > 0) & (support > _SOME_SUPPORT) & (not nested)
+        weights = np.select([support <= _SUPPORT_LEVEL, doubtful], [1, _DOUBTFUL], _UNBACKED)
         gains = np.append(observed, by_markers.max())[None]
         blocks = [(span.stop - span.start, rng.spawn(1)[0]) for span in spans(self.n_rotations, _BLOCK)]
         # The null of a large cohort has fewer samples, and must be free to cut off as small a share of them.
