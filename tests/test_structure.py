@@ -13,7 +13,7 @@ import exprclass as ec
 ROOT = Path(ec.__file__).parent
 SOURCES = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in ROOT.rglob("*.py")}
 PRIVATE_USES = {
-    r"\b_nrt\b": {"_core/compiled.py", "_core/cluster/kmeans.py"},
+    r"\b_nrt\b": {"_core/compiled.py"},
     r"numba\.core|llvmlite|@intrinsic": {"_core/kernel/weighted_sums.py"},
     r"\._inplace_subset": {"_store/preprocess.py"},
 }

@@ -50,8 +50,8 @@ def fit_centres(
 ) -> Partition:
     """Cluster the rows: on a grid by a self-organizing map, or into a number of clusters by k-means."""
     n_nodes = int(np.prod(layout))
-    holes = np.isnan(values)
-    seen = ~holes.all(axis=1)
+    missing = np.isnan(values)
+    seen = ~missing.all(axis=1)
     if n_nodes > seen.sum():
         asked = f"A grid of {layout[0]} x {layout[1]}" if isinstance(layout, tuple) else f"n_clusters={layout}"
         raise ValueError(
@@ -101,11 +101,11 @@ def centre_distances(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
     def measure(span: slice) -> None:
         block = values[span] - origin
-        holes = np.isnan(block)
+        missing = np.isnan(block)
         lengths, share = offset_squares.sum(axis=1), 1.0
-        if holes.any():
-            block[holes] = 0
-            lengths, share = ~holes @ offset_squares.T, (~holes).sum(axis=1, keepdims=True) / known.sum()
+        if missing.any():
+            block[missing] = 0
+            lengths, share = ~missing @ offset_squares.T, (~missing).sum(axis=1, keepdims=True) / known.sum()
         squares = np.einsum("ij,ij->i", block, block)[:, None] - 2 * (block @ offsets.T) + lengths
         with np.errstate(invalid="ignore"):
             distances[span, filled] = np.sqrt(np.maximum(squares, 0) / share)

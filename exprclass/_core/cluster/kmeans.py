@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from .. import compiled
 
@@ -100,7 +99,7 @@ def _assigned(points: np.ndarray, centres: np.ndarray, negligible: np.ndarray) -
     return np.logical_and.accumulate(farther, axis=2).sum(axis=2)
 
 
-@register_jitable(fastmath={"reassoc", "contract"}, _nrt=False)
+@compiled.summing_part
 def _square(first: Any, row: int, second: Any, other: int) -> float:
     total = 0.0
     for axis in range(first.shape[1]):

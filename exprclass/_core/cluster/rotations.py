@@ -96,7 +96,7 @@ class SplitTest:
             of_halves = _scaled(by_markers, gains[:, -1]) * weights
             evidence[0, 1] = of_halves.max()
             best = evidence.max(axis=1)
-            n_reached = np.count_nonzero(best >= best[0] - 1e-6)
+            n_reached = int(np.count_nonzero(best >= best[0] - 1e-6))
             if _settled(n_reached, len(gains) - 1, self.n_rotations, level):
                 break
         labels = found[by_view[0].argmax()][0] if evidence[0].argmax() == 0 else halves[of_halves.argmax()]

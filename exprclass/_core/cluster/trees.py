@@ -56,12 +56,12 @@ def pair_distances(values: np.ndarray, metric: str, noun: str = "sample") -> np.
     )
     if metric != "uncentered":
         values = values - (column_means(values) if metric == "euclidean" else column_means(values.T)[:, None])
-    holes = np.isnan(values)
-    filled_in = np.where(holes, 0, values) if holes.any() else values
-    whole = np.stack([filled_in.sum(axis=1), np.einsum("ij,ij->i", filled_in, filled_in), holes.sum(axis=1)])
+    missing = np.isnan(values)
+    filled_in = np.where(missing, 0, values) if missing.any() else values
+    whole = np.stack([filled_in.sum(axis=1), np.einsum("ij,ij->i", filled_in, filled_in), missing.sum(axis=1)])
     distances, filled = np.empty(n * (n - 1) // 2), 0
     for span in spans(n, min(_BLOCK_VALUES // n, max(n // 8, _BLOCK_ROWS))):
-        block = _block(values, filled_in, holes, whole, span, metric)
+        block = _block(values, filled_in, missing, whole, span, metric)
         upper = block[np.arange(block.shape[1]) > np.arange(len(block))[:, None]]
         distances[filled : filled + len(upper)] = upper
         filled += len(upper)
@@ -72,9 +72,9 @@ def pair_distances(values: np.ndarray, metric: str, noun: str = "sample") -> np.
 
 
 def _block(
-    values: np.ndarray, filled_in: np.ndarray, holes: np.ndarray, whole: np.ndarray, rows: slice, metric: str
+    values: np.ndarray, filled_in: np.ndarray, missing: np.ndarray, whole: np.ndarray, rows: slice, metric: str
 ) -> np.ndarray:
-    """Measure some rows against themselves and all later ones. `whole` has each row's total, squares and holes."""
+    """Measure some rows against themselves and all later ones. `whole` has each row's total, squares and NaNs."""
     later, width = slice(rows.start, None), values.shape[1]
     products = filled_in[rows] @ filled_in[later].T
     own, other = whole[:, rows, None], whole[:, None, later]
@@ -82,9 +82,9 @@ def _block(
     own_spent = other_spent = np.zeros(())
     with np.errstate(invalid="ignore", divide="ignore"):
         if whole[MISSING].any():
-            # What a pair shares is each row less its values at the holes of the other.
-            own_lost = _at_holes(values[rows], holes[later]).transpose(1, 2, 0)
-            other_lost = _at_holes(values[later], holes[rows]).swapaxes(0, 1)
+            # What a pair shares is each row less its values where the other is missing.
+            own_lost = _at_missing(values[rows], missing[later]).transpose(1, 2, 0)
+            other_lost = _at_missing(values[later], missing[rows]).swapaxes(0, 1)
             shared = width - own[MISSING] - other[MISSING] + (own_lost[MISSING] if len(own_lost) > MISSING else 0)
             own_spent, other_spent = own_lost[SQUARES], other_lost[SQUARES]
             if metric == "correlation":
@@ -98,9 +98,9 @@ def _block(
         return _beyond_rounding(np.ones(1), products / np.where(lengths > 0, lengths, np.nan))
 
 
-def _at_holes(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
-    """Sum each row of values over the columns that each row of holes marks: (row of holes, plane, row of values)."""
-    return weighted_sums(holes, np.zeros(len(values)), values.T)[..., : len(values)]
+def _at_missing(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Sum each row of values over the columns that each row of the mask marks: (mask row, plane, row of values)."""
+    return weighted_sums(missing, np.zeros(len(values)), values.T)[..., : len(values)]
 
 
 def _beyond_rounding(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
