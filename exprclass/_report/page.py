@@ -12,6 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get, pp
+from .._core.options import as_list
 from .._store.docs import documented
 from .._store.inputs import check_adata, column
 from .._store.results import result_keys
@@ -66,9 +67,9 @@ def report(
         raise ValueError(f"A report is a web page: give it a name such as {target.with_suffix('.html').name!r}.")
     made = get.history(adata)["key"].tolist()
     stored = sorted(result_keys(adata), key=lambda key: made.index(key) if key in made else len(made))
-    if not (keys := stored if keys is None else [keys] if isinstance(keys, str) else list(keys)):
+    if not (keys := stored if keys is None else as_list(keys)):
         raise ValueError("There is no result to report. Run a function of ec.tl first.")
-    columns = [columns] if isinstance(columns, str) else list(columns)
+    columns = as_list(columns)
     for name in columns:
         column(adata, name)
     symbols = _symbols(adata, gene_symbols)

@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import pl
+from .._core.testing.permutations import ALPHA, too_few_to_pass
 from .._store.calls import PREDICTING_TOOLS, role_metrics
 from .._store.results import stored_entry
-from ..models._validation.verdict import ALPHA
 from .tables import Table, scored_roles, tables_of
 
 _DPI, _PIXELS_AN_INCH = 150, 85
@@ -115,7 +115,7 @@ def _verdict(result: xr.Dataset) -> str:
     if "p_value" not in result or result["p_value"].ndim:
         return ""
     p_value, n_permutations = result["p_value"].item(), result.sizes.get("permutation")
-    if np.isnan(p_value) or (n_permutations and ALPHA < p_value < 1.5 / (n_permutations + 1)):
+    if np.isnan(p_value) or too_few_to_pass(p_value, n_permutations or 0):
         return "untested"
     return "passed" if p_value <= result.attrs["params"].get("alpha", ALPHA) else "failed"
 

@@ -12,6 +12,7 @@ from anndata import AnnData
 
 from .. import get
 from .._store.calls import ROLE_TITLES, role_metrics
+from .._store.inputs import column
 from .._store.results import stored_entry
 
 _MARKER_ROWS, _FEW_SAMPLES = 20, 10
@@ -111,7 +112,7 @@ def _prediction_tables(adata: AnnData, key: str, result: xr.Dataset) -> Iterator
         calls = pd.DataFrame({"Sample": result["sample"].values, "Call": _calls(result)})
         for name, heading in (("probability", "Probability of {}"), ("survival", "Survival at {:g}")):
             if name in result:
-                by_column = result[name].to_pandas().rename(columns=heading.format)
+                by_column: pd.DataFrame = result[name].to_pandas().rename(columns=heading.format)
                 calls = pd.concat([calls, by_column.reset_index(drop=True)], axis=1)
         if "probability" not in result:
             calls["Score" if is_risk else "Strength"] = result["score" if is_risk else "strength"].values
@@ -138,7 +139,7 @@ def _marker_table(adata: AnnData, key: str, symbols: str | None) -> Iterator[Tab
         markers = markers[markers["group"] != "rest"].drop_duplicates(["group", "gene"])
     table = markers[[name for name in _MARKER_COLUMNS if name in markers]].astype({"group": str})
     if symbols is not None:
-        table.insert(2, "Symbol", adata.var[symbols].reindex(table["gene"]).to_numpy(object))
+        table.insert(2, "Symbol", column(adata, symbols, "var").reindex(table["gene"]).to_numpy(object))
     yield Table.of("The leading genes of each class", table.rename(columns=_MARKER_COLUMNS))
 
 
