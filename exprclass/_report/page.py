@@ -14,7 +14,7 @@ from anndata import AnnData
 from .. import get, pp
 from .._core.options import as_list
 from .._store.docs import documented
-from .._store.inputs import check_adata, column
+from .._store.reading.inputs import check_adata, column
 from .._store.results import result_keys
 from .._version import __version__
 from ..io._files import replacing

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from .. import pl
 from .._core.testing.permutations import ALPHA, too_few_to_pass
-from .._store.calls import PREDICTING_TOOLS, role_metrics
+from .._store.predictions.calls import PREDICTING_TOOLS, role_metrics
 from .._store.results import stored_entry
 from .tables import Table, scored_roles, tables_of
 

@@ -11,8 +11,8 @@ import xarray as xr
 from anndata import AnnData
 
 from .. import get
-from .._store.calls import ROLE_TITLES, role_metrics
-from .._store.inputs import column
+from .._store.predictions.calls import ROLE_TITLES, role_metrics
+from .._store.reading.inputs import column
 from .._store.results import stored_entry
 
 _MARKER_ROWS, _FEW_SAMPLES = 20, 10

@@ -12,9 +12,9 @@ from .._core.normalize.scale import AS_IS, Scale
 from ..models._recipe import RecipeLike, as_recipe
 from ..models._steps.base import GeneFilter
 from ..models._treatment import Needs, records
-from .expression import expression
 from .history import log1p_entry
-from .inputs import stored_values
+from .reading.expression import expression
+from .reading.inputs import stored_values
 from .run import Run
 
 

@@ -10,9 +10,9 @@ from anndata import AnnData
 
 from .._core.logging import logger
 from .._core.messages import counted, listed, suggestion
-from .checksums import changes
 from .encoding import GENE_DIMS, SAMPLE_DIMS, decode, is_encoded, is_remnant
 from .history import HISTORY_KEY
+from .identity.checksums import changes
 
 
 def result_keys(adata: AnnData) -> list[str]:

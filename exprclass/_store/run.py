@@ -13,10 +13,10 @@ from anndata import AnnData
 from .._core.logging import logger
 from .._core.options import check_count
 from ..models._base import describe
-from .checksums import checksums
 from .encoding import GENE_DIMS, SAMPLE_DIMS, attributes, encode, is_encoded, is_remnant
 from .history import HISTORY_KEY, new_record, with_call
-from .inputs import check_adata, check_unique
+from .identity.checksums import checksums
+from .reading.inputs import check_adata, check_unique
 from .repeating import with_applied_model
 
 SeedLike = int | np.random.Generator | np.random.SeedSequence | None

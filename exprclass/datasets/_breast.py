@@ -225,8 +225,8 @@ def gene70() -> "Predictor":
     >>> ec.tl.predict(adata, ec.datasets.gene70())
     """
     from ..models._classifiers.template import CorrelationTemplate
-    from ..models._predictor.baseline import Baseline
-    from ..models._predictor.identifiers import aliases_of
+    from ..models._identifiers import aliases_of
+    from ..models._predictor.checks.baseline import Baseline
 
     path, training_path = fetch("sig.gene70.rda", "VEER1.RData")
     table = read_objects(path)["sig.gene70"]

@@ -9,13 +9,13 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.messages import listed, suggestion
-from .._core.testing.estimates import Estimate, auc, mean_auc
-from .._core.testing.rates import class_outcomes, exact_interval
-from .._store.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_metrics
+from .._core.metrics.estimates import Estimate, auc, mean_auc
+from .._core.metrics.rates import class_outcomes, exact_interval
 from .._store.docs import documented
 from .._store.history import calls
+from .._store.predictions.calls import ANY_PREDICTING_TOOL, PREDICTING_TOOLS, class_numbers, role_metrics
+from .._store.predictions.scored import CAVEATS, HELD_OUT, Scored, concordance, is_risk_score, scored_rows
 from .._store.results import load, result_keys
-from .._store.scored import CAVEATS, HELD_OUT, Scored, concordance, is_risk_score, scored_rows
 
 NO_CALL = "no call"
 

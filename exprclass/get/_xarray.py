@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._store.dense import dense_values
 from .._store.docs import documented
-from .._store.inputs import check_adata, stored_values
+from .._store.reading.dense import dense_values
+from .._store.reading.inputs import check_adata, stored_values
 
 _DIMS = ("sample", "gene")
 

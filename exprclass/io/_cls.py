@@ -13,7 +13,7 @@ from anndata.utils import make_index_unique
 from .._core.logging import logger
 from .._core.messages import counted, listed
 from .._core.options import as_list
-from .._store.inputs import categories, column
+from .._store.reading.inputs import categories, column
 from ._text.cells import spelled, unescape, write_rows
 from ._text.numbers import decimal_mark, number
 from ._text.rows import Rows

@@ -25,7 +25,7 @@ from ._geo import (
     read_soft,
     read_soft_samples,
 )
-from ._h5ad import read_h5ad
+from ._h5ad.file import read_h5ad
 from ._options import File, Options, existing
 from ._sheet import Sheet, text_table
 from ._strays import Claims, without_summaries

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._store.checksums import with_checksums
 from .._store.encoding import FORMAT, FORMAT_KEY, is_encoded, is_remnant
 from .._store.history import HISTORY_KEY, new_record, with_reading
+from .._store.identity.checksums import with_checksums
 from .._store.results import result_keys
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])

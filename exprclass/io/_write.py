@@ -9,12 +9,12 @@ import numpy as np
 from anndata import AnnData
 
 from .._core.options import check_choice
-from .._store.dense import dense_values
-from .._store.inputs import check_adata, check_unique
+from .._store.reading.dense import dense_values
+from .._store.reading.inputs import check_adata, check_unique
 from ._cls import write_cls
 from ._files import extension, replacing
 from ._gct import write_gct
-from ._h5ad import write_h5ad, write_model
+from ._h5ad.file import write_h5ad, write_model
 from ._table import write_table
 
 if TYPE_CHECKING:

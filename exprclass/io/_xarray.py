@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .._core.logging import logger
 from .._core.messages import listed, suggestion
-from .._store.inputs import check_unique
+from .._store.reading.inputs import check_unique
 from ._annotations import assemble
 
 

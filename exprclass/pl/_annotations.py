@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.colors import to_rgba_array
 
-from .._store.inputs import categories, column
+from .._store.reading.inputs import categories, column
 from .._store.results import result_keys, stored_entry
 from ._colors import PALETTE, ColumnColors, chosen_colors, column_colors, is_measurement, label_colors
 from ._names import class_column

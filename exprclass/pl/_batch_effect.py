@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .._core.spacing import scattered
+from .._core.positions import scattered
 from .._store.results import load
 from ._caveats import with_caveats
 from ._colors import INK, MISSING, class_colors

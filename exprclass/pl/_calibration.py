@@ -8,10 +8,10 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from .._core.metrics.rates import exact_interval, probability_bins
 from .._core.options import check_count
-from .._core.testing.rates import exact_interval, probability_bins
-from .._store.calls import ROLE_TITLES
-from .._store.scored import HELD_OUT, Scored, scored_rows, shared_role
+from .._store.predictions.calls import ROLE_TITLES
+from .._store.predictions.scored import HELD_OUT, Scored, scored_rows, shared_role
 from ..get._performance import class_number, predictor_results, risk_result
 from ._caveats import with_caveats
 from ._colors import palette

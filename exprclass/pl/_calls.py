@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 
 from .._core.messages import suggestion
-from .._store.calls import ANY_PREDICTING_TOOL, ROLE_TITLES, class_numbers, role_metrics
+from .._store.predictions.calls import ANY_PREDICTING_TOOL, ROLE_TITLES, class_numbers, role_metrics
 from .._store.results import load
 from ._caveats import with_caveats
 from ._colors import INK, class_colors, column_colors, label_colors, legend_colors

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._store.scored import caveats
+from .._store.predictions.scored import caveats
 from ._style import is_own, literal
 
 Drawn = TypeVar("Drawn", Axes, Figure)

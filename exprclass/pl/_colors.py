@@ -11,8 +11,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, is_color_like, to_hex, to_rgba_array
 
 from .._core.messages import listed, spelled
-from .._core.spacing import scattered
-from .._store.inputs import categories, column
+from .._core.positions import scattered
+from .._store.reading.inputs import categories, column
 
 INK = "#222222"
 MISSING = "#d9d9d9"

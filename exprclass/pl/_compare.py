@@ -5,8 +5,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .._core.messages import counted
-from .._store.calls import ROLE_TITLES
-from .._store.comparison import METRICS, pair_outcome
+from .._store.predictions.calls import ROLE_TITLES
+from .._store.predictions.comparison import METRICS, pair_outcome
 from .._store.results import load
 from ._caveats import with_caveats
 from ._colors import palette

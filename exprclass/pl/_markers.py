@@ -12,8 +12,8 @@ from matplotlib.colors import to_hex, to_rgba_array
 
 from .. import get
 from .._core.options import check_count
-from .._store.clinical import signed_numbers
-from .._store.inputs import Mask, categories, mask
+from .._store.reading.clinical import signed_numbers
+from .._store.reading.inputs import Mask, categories, mask
 from .._store.results import load
 from ..get._markers import is_two_sided, marker_key
 from ..models._recipe import as_recipe

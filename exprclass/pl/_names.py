@@ -9,11 +9,11 @@ import xarray as xr
 from anndata import AnnData
 
 from .._store.encoding import attributes
-from .._store.expression import class_positions
-from .._store.inputs import column
+from .._store.reading.expression import class_positions
+from .._store.reading.inputs import column
 from .._store.results import stored_entry
-from ..models._predictor.identifiers import as_names
-from ..models._predictor.matching import match_genes
+from ..models._identifiers import as_names
+from ..models._predictor.checks.matching import match_genes
 
 _LONGEST = 40
 

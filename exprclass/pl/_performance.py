@@ -9,9 +9,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, StrMethodFormatter
 
+from .._core.metrics.rates import accuracy_by_call_rate
 from .._core.options import as_list, check_choice
-from .._core.testing.rates import accuracy_by_call_rate
-from .._store.calls import ROLE_TITLES, class_numbers
+from .._store.predictions.calls import ROLE_TITLES, class_numbers
 from .._store.results import load
 from ..get import _performance as tables
 from ._caveats import with_caveats

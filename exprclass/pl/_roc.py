@@ -7,10 +7,10 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .._core.testing.estimates import auc
-from .._core.testing.rates import roc_curve
-from .._store.calls import ROLE_TITLES
-from .._store.scored import HELD_OUT, Scored, scored_rows, shared_role
+from .._core.metrics.estimates import auc
+from .._core.metrics.rates import roc_curve
+from .._store.predictions.calls import ROLE_TITLES
+from .._store.predictions.scored import HELD_OUT, Scored, scored_rows, shared_role
 from ..get._performance import class_number, predictor_results
 from ._caveats import with_caveats
 from ._colors import class_colors, palette

@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._store.calls import ROLE_TITLES
-from .._store.expression import expression
+from .._store.predictions.calls import ROLE_TITLES
+from .._store.reading.expression import expression
 from ..models._recipe import Recipe, as_recipe
 from ..models._steps.base import GeneFilter
 from ..models._steps.panel import ReferenceGeneNormalizer

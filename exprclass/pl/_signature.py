@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import get
 from .._core.options import check_range
-from .._store.inputs import Mask, mask
+from .._store.reading.inputs import Mask, mask
 from .._store.results import load
 from ._annotations import annotations
 from ._caveats import with_caveats

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from .._core.messages import counted
-from .._store.inputs import categories
+from .._store.reading.inputs import categories
 from .._store.results import load
 from ._caveats import with_caveats
 from ._colors import INK, MISSING, PALETTE, class_colors, column_colors, legend_colors

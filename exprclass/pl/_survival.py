@@ -11,11 +11,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from .._core.clinical.survival import at_risk_at, merge_near_ties
 from .._core.options import check_range
-from .._store.fitted_calls import calls_of
+from .._store.predictions.fitted_calls import calls_of
+from .._store.predictions.scored import CAVEATS
 from .._store.results import load, stored_entry
-from .._store.scored import CAVEATS
-from ..tl._shared.hazards import LIMITS, Cohort, changes_with_time
-from ..tl._shared.kaplan_meier import survival_curves, withhold_curve_tests
+from ..tl._clinical.hazards import LIMITS, Cohort, changes_with_time
+from ..tl._clinical.kaplan_meier import survival_curves, withhold_curve_tests
 from ._caveats import with_caveats
 from ._colors import INK, class_colors
 from ._style import axes, legend, literal, plot

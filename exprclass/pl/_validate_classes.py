@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from .._core.messages import listed
 from .._core.options import check_range
-from .._core.spacing import scattered
+from .._core.positions import scattered
 from .._store.results import load
 from ._caveats import with_caveats
 from ._colors import INK, PALETTE, class_colors, column_colors, legend_colors

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from .._core.messages import listed
 from .._core.options import as_list, check_count, check_range
-from .._store.inputs import column
+from .._store.reading.inputs import column
 from .._store.results import load
 from ..get._markers import marker_key
 from ._caveats import with_caveats

@@ -16,12 +16,12 @@ from .._core.normalize.collapse import CHOOSING, COMBINING, Links, agreed, choos
 from .._core.normalize.scale import judge
 from .._core.options import check_choice
 from .._store.docs import documented
-from .._store.expression import judged_rows
 from .._store.history import applied_steps
-from .._store.inputs import column, stored_values
 from .._store.preprocess import keep_genes, set_values
+from .._store.reading.expression import judged_rows
+from .._store.reading.inputs import column, stored_values
 from .._store.run import Run
-from ..models._predictor.identifiers import as_name
+from ..models._identifiers import as_name
 from ..models._steps.depth import RestoreCounts
 
 GeneTable: TypeAlias = str | pd.Series | pd.DataFrame | Mapping[Any, Any] | None

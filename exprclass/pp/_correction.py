@@ -7,8 +7,8 @@ import numpy as np
 from anndata import AnnData
 
 from .._store.docs import documented
-from .._store.expression import expression
 from .._store.preprocess import preprocess
+from .._store.reading.expression import expression
 from .._store.run import Run
 from ..models._steps.batches import BatchCenter
 from ..models._steps.combat import InSampleComBat

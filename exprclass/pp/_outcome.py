@@ -6,9 +6,9 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.clinical.survival import event_by
-from .._store.clinical import follow_up, horizons
 from .._store.docs import documented
-from .._store.inputs import Mask, mask
+from .._store.reading.clinical import follow_up, horizons
+from .._store.reading.inputs import Mask, mask
 from .._store.run import Run
 
 

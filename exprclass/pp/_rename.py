@@ -10,8 +10,8 @@ from anndata import AnnData
 from .._core.messages import counted, listed, spelled
 from .._store.docs import documented
 from .._store.history import HISTORY_KEY
-from .._store.inputs import Axis, column
-from .._store.renaming import renamed_entries, renamed_names
+from .._store.identity.renaming import renamed_entries, renamed_names
+from .._store.reading.inputs import Axis, column
 from .._store.run import Run
 
 Names: TypeAlias = str | Mapping[Any, Any] | Sequence[Any] | np.ndarray | pd.Index | pd.Series | None

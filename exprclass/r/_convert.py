@@ -7,10 +7,10 @@ from typing import Any, Literal
 from anndata import AnnData
 
 from .._core.options import check_choice
-from .._eset.containers import anndata_to_container, container_to_anndata
+from .._eset.bioconductor.containers import anndata_to_container, container_to_anndata
 from .._eset.rvalue import RValue
 from .._store.docs import documented
-from .._store.inputs import check_adata
+from .._store.reading.inputs import check_adata
 from ..io._rdata.objects import objects_to_anndata
 from ._session import session
 

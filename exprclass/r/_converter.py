@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .._eset.containers import usual_class
-from .._eset.limma import LIMMA_CLASSES
+from .._eset.bioconductor.containers import usual_class
+from .._eset.bioconductor.limma import LIMMA_CLASSES
 from .._eset.rvalue import NA_INTEGER
 from ._convert import from_eset, from_summarized_experiment, to_anndata, to_eset, to_summarized_experiment
 from ._session import session

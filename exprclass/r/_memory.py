@@ -9,8 +9,8 @@ from rpy2 import rinterface
 from rpy2.rinterface_lib import conversion, openrlib
 
 from .._core.memory import require_memory
+from .._eset.format.sexp import TYPES
 from .._eset.rvalue import DTYPES
-from .._eset.sexp import TYPES
 
 
 def view(vector: Any, kind: str) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from rpy2 import rinterface
 
 from .._core.parallel import map_blocks, spans
+from .._eset.format.serialize import serialize
+from .._eset.format.unserialize import unserialize
 from .._eset.rvalue import DTYPES, RValue, missing_from_r, missing_to_r
-from .._eset.serialize import serialize
-from .._eset.unserialize import unserialize
 from ._memory import allocate, view
 
 _SMALL = 1 << 12

@@ -12,10 +12,10 @@ from .._core.messages import counted, listed, suggestion
 from .._core.options import check_count
 from .._core.testing import batch_tests
 from .._core.testing.marker_tests import false_discovery_rates
-from .._store.calls import ANY_PREDICTING_TOOL, class_numbers
 from .._store.docs import documented
-from .._store.expression import expression
-from .._store.inputs import Mask, categories, level_codes
+from .._store.predictions.calls import ANY_PREDICTING_TOOL, class_numbers
+from .._store.reading.expression import expression
+from .._store.reading.inputs import Mask, categories, level_codes
 from .._store.results import load
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike

@@ -6,16 +6,16 @@ from typing import Any, Literal
 from anndata import AnnData
 
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.choice import ModelLike, as_classifier
 from ..models._classifiers.foreign import declared
 from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike
-from ._shared.guarded import NPerms, Options, guarded, share_seed
-from ._shared.training import CallRule, MaxError, train_and_store
+from ._training.guarded import NPerms, Options, guarded, share_seed
+from ._training.training import CallRule, MaxError, train_and_store
 
 Strategy = Literal["one_vs_all", "all_pairs"]
 

@@ -7,18 +7,18 @@ import numpy as np
 import xarray as xr
 from anndata import AnnData
 
+from .._core.clinical.cox_scores import NullModel
 from .._core.messages import counted, listed
+from .._core.metrics import estimates
+from .._core.metrics.estimates import Estimate
 from .._core.options import check_choice
-from .._core.testing import estimates
-from .._core.testing.cox_scores import NullModel
-from .._core.testing.estimates import Estimate
 from .._core.testing.permutations import ALPHA
-from .._store.calls import ROLE_TITLES
-from .._store.comparison import ADDED_VALUE, METRICS, pair_outcome, with_limits
 from .._store.docs import documented
+from .._store.predictions.calls import ROLE_TITLES
+from .._store.predictions.comparison import ADDED_VALUE, METRICS, pair_outcome, with_limits
+from .._store.predictions.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, shared_role
 from .._store.run import Run
-from .._store.scored import HELD_OUT, Scored, caveats, concordance, is_risk_score, shared_role
-from ._shared.comparable import adds_only_genes, comparable_results, shared_folds, shared_samples, shared_units
+from ._training.comparable import adds_only_genes, comparable_results, shared_folds, shared_samples, shared_units
 
 
 @documented

@@ -14,11 +14,11 @@ from .._core.memory import require_memory
 from .._core.messages import counted
 from .._core.options import check_choice, check_count, check_counts, check_range
 from .._store.docs import documented
-from .._store.expression import expression
-from .._store.inputs import Mask
+from .._store.reading.expression import expression
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
-from ._shared.clusters import cluster_column, points_of, sizes_line
+from ._discovery.clusters import cluster_column, points_of, sizes_line
 
 
 @documented

@@ -12,20 +12,20 @@ from .._core.cluster.separation import N_GENES
 from .._core.matrix import Matrix
 from .._core.messages import counted
 from .._core.options import check_count
-from .._core.padding import padded
+from .._core.positions import padded
 from .._store.docs import documented
-from .._store.expression import Expression, expression
-from .._store.inputs import Mask
+from .._store.reading.expression import Expression, expression
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._predictor.archive import why_not_archived
 from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
-from ._discover_again import discover_again
-from ._shared.associations import associations, followed
-from ._shared.clusters import cluster_column
-from ._shared.cohort import at_one_depth, leveled_values, stand_ins
-from ._shared.discovered import batch_columns, not_the_same, note_batches, split_test
-from ._shared.discovered_classes import class_predictor, described, portrait
+from ._discovery.again import discover_again
+from ._discovery.associations import associations, followed
+from ._discovery.clusters import cluster_column
+from ._discovery.cohort import at_one_depth, leveled_values, stand_ins
+from ._discovery.discovered import batch_columns, not_the_same, note_batches, split_test
+from ._discovery.discovered_classes import class_predictor, described, portrait
 
 
 @documented

@@ -12,13 +12,13 @@ from .._core.cluster.centroids import by_size
 from .._core.kernel.coordinates import most_variable
 from .._core.messages import counted
 from .._core.options import check_count
-from .._core.padding import padded
+from .._core.positions import padded
 from .._store.docs import documented
-from .._store.expression import expression
-from .._store.inputs import Axis, Mask
+from .._store.reading.expression import expression
+from .._store.reading.inputs import Axis, Mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ._shared.clusters import cluster_column, points_of, sizes_line
+from ._discovery.clusters import cluster_column, points_of, sizes_line
 
 SHOWN_GENES = 500
 MAX_OPTIMAL_ORDERING = 2000

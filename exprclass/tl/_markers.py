@@ -10,17 +10,17 @@ from anndata import AnnData
 
 from .._core.messages import counted, listed, spelled
 from .._core.options import as_list, check_choice
-from .._store.clinical import follow_up, signed_numbers
 from .._store.docs import documented
-from .._store.expression import Labelled, class_positions, expression, labelled
-from .._store.inputs import Mask, categories, column, mask
+from .._store.reading.clinical import follow_up, signed_numbers
+from .._store.reading.expression import Labelled, class_positions, expression, labelled
+from .._store.reading.inputs import Mask, categories, column, mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ._shared.design import read_design
-from ._shared.leaks import find_leaks
-from ._shared.marker_model import CovariateValues, marker_covariates, marker_model
-from ._shared.marker_outcomes import Classes, Outcome, Survival, Variable
-from ._shared.markers import FDR, MarkerTable, holding_without_level, store_markers
+from ._guards.design import read_design
+from ._guards.leaks import find_leaks
+from ._marker_tests.model import CovariateValues, marker_covariates, marker_model
+from ._marker_tests.outcomes import Classes, Outcome, Survival, Variable
+from ._marker_tests.table import FDR, MarkerTable, holding_without_level, store_markers
 
 _MOST_NUMBERED_CLASSES = 10
 _COUNT_STEPS = ("normalize_size_factors", "normalize_depth")

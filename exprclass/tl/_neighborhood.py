@@ -13,13 +13,13 @@ from .._core.options import check_count
 from .._core.testing import neighborhood as core
 from .._core.testing.permutations import ALPHA
 from .._store.docs import documented
-from .._store.expression import Labelled, labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import Labelled, labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
-from ._shared import level
-from ._shared.design import read_design
-from ._shared.leaks import find_leaks
+from ._guards import level
+from ._guards.design import read_design
+from ._guards.leaks import find_leaks
 
 
 @documented

@@ -11,12 +11,12 @@ from anndata import AnnData
 from .._core.clinical import odds
 from .._core.messages import counted, listed
 from .._core.options import check_choice
-from .._store.clinical import levels, position
 from .._store.docs import documented
-from .._store.fitted_calls import fitted_calls
-from .._store.inputs import Mask, mask
+from .._store.predictions.fitted_calls import fitted_calls
+from .._store.reading.clinical import levels, position
+from .._store.reading.inputs import Mask, mask
 from .._store.run import Run
-from ._shared.hazards import with_limits
+from ._clinical.hazards import with_limits
 
 
 @documented

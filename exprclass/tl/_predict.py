@@ -12,22 +12,22 @@ from anndata import AnnData
 from .._core.matrix import Matrix
 from .._core.normalize.scale import Scale
 from .._core.options import check_range
-from .._core.padding import padded
-from .._store.calls import calls_columns, calls_dataset, calls_summary, probability_lines
+from .._core.positions import padded
 from .._store.docs import documented
-from .._store.expression import Expression, expression
-from .._store.inputs import Mask, categories, column, mask
+from .._store.predictions.calls import calls_columns, calls_dataset, calls_summary, probability_lines
+from .._store.reading.expression import Expression, expression
+from .._store.reading.inputs import Mask, categories, column, mask
 from .._store.run import Run
+from ..models._identifiers import as_names
 from ..models._predictor import prediction
-from ..models._predictor.adaptation import adapt, adapt_if_needed
-from ..models._predictor.identifiers import as_names
+from ..models._predictor.checks.screening import Screening, SkipChecks
 from ..models._predictor.predictor import Predictor
-from ..models._predictor.screening import Screening, SkipChecks
+from ..models._predictor.transfer.adaptation import adapt, adapt_if_needed
 from ..models._recipe import Recipe
 from ..models._risk.cox import RidgeCox
 from ..models._validation.probabilities import class_shares
-from ._shared.leaks import class_in_combat
-from ._shared.risk_results import new_patients, risk_lines
+from ._guards.leaks import class_in_combat
+from ._training.risk_results import new_patients, risk_lines
 
 
 @documented

@@ -11,17 +11,17 @@ from anndata import AnnData
 from .._core.design import quality
 from .._core.design.preview import filled, preview
 from .._core.design.twins import twin_groups
-from .._core.kernel.set_moments import gene_moments
+from .._core.kernel.scores import gene_moments
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
 from .._core.options import check_count
-from .._core.padding import padded
+from .._core.positions import padded
 from .._store.docs import documented
-from .._store.expression import Expression, expression
-from .._store.inputs import Mask
+from .._store.reading.expression import Expression, expression
+from .._store.reading.inputs import Mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ._shared.associations import annotations_of, score_associations
+from ._discovery.associations import annotations_of, score_associations
 
 CHECKS = ("little depth", "few genes", "unlike all others", "has a twin")
 _FEWEST_SAMPLES = 4

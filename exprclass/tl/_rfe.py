@@ -12,14 +12,14 @@ from .._core.kernel.svm import elimination_counts
 from .._core.messages import counted
 from .._core.options import check_range
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.svm import LinearSVM
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike
-from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.guarded import Options, guarded
+from ._training.curves import OPTIMISTIC, curve, curve_line, majority_baseline
+from ._training.guarded import Options, guarded
 
 
 @documented

@@ -13,9 +13,9 @@ from anndata import AnnData
 from .._core.clinical.rules import HIGH, LOW, RULES, UNRATED
 from .._core.messages import counted, listed, suggestion
 from .._core.options import check_choice
-from .._store.clinical import coded, levels, numbers, position, yes_no
 from .._store.docs import documented
-from .._store.inputs import Mask, column, mask
+from .._store.reading.clinical import coded, levels, numbers, position, yes_no
+from .._store.reading.inputs import Mask, column, mask
 from .._store.run import Run
 
 _RISKS = pd.Index(["low", "high"])

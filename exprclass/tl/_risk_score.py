@@ -13,20 +13,20 @@ from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.normalize.scale import Scale
 from .._core.options import as_list
-from .._core.spacing import evenly
-from .._store import clinical
-from .._store.calls import calls_columns
+from .._core.positions import evenly
 from .._store.docs import documented
-from .._store.expression import Expression, Labelled, expression
-from .._store.inputs import Mask, column, mask
+from .._store.predictions.calls import calls_columns
+from .._store.reading import clinical
+from .._store.reading.expression import Expression, Labelled, expression
+from .._store.reading.inputs import Mask, column, mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import Recipe, RecipeLike
 from ..models._risk.cox import RidgeCox
 from ..models._risk.outcome import FEWEST_EVENTS, CensoredTimes
 from ..models._validation.folds import CVLike, Folds
-from ._shared.guarded import Guarded, NPerms, Options, guarded, share_seed
-from ._shared.risk_results import risk_lines, tied_follow_up, with_follow_up
-from ._shared.training import archive_of, check_folds, results_of, tuning_lines
+from ._training.guarded import Guarded, NPerms, Options, guarded, share_seed
+from ._training.risk_results import risk_lines, tied_follow_up, with_follow_up
+from ._training.training import archive_of, check_folds, results_of, tuning_lines
 
 _TIMES_SEEN = 16
 """No gene of a genome rises or falls along so many times by chance."""

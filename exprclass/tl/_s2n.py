@@ -13,13 +13,13 @@ from .._core.normalize.scale import Scale
 from .._core.testing.marker_tests import MarkerTests, marker_tests
 from .._core.testing.permutations import Permutations
 from .._store.docs import documented
-from .._store.expression import Labelled, labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import Labelled, labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
-from ._shared.design import read_design
-from ._shared.leaks import find_leaks
-from ._shared.markers import MarkerTable, holding_without_level, store_markers
+from ._guards.design import read_design
+from ._guards.leaks import find_leaks
+from ._marker_tests.table import MarkerTable, holding_without_level, store_markers
 
 _FEW_ARRANGEMENTS = 100
 

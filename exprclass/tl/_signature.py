@@ -8,19 +8,19 @@ import xarray as xr
 from anndata import AnnData
 
 from .._core.options import check_choice
-from .._store.calls import class_numbers
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask
+from .._store.predictions.calls import class_numbers
+from .._store.reading.expression import labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.template import CorrelationTemplate
 from ..models._predictor.predictor import Predictor
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike
 from ..models._validation.optimistic import OptimisticValidation
-from ._shared.guarded import NPerms, Options, guarded
-from ._shared.prognosis import good_first
-from ._shared.training import CallRule, train_and_store
+from ._training.guarded import NPerms, Options, guarded
+from ._training.prognosis import good_first
+from ._training.training import CallRule, train_and_store
 
 _ROLES = {"cv": "cross-validated", "resubstitution": "optimistic", "held_out": "held out"}
 

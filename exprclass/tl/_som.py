@@ -9,11 +9,11 @@ from .._core.cluster.kmeans import grid_places
 from .._core.messages import counted
 from .._core.options import check_count
 from .._store.docs import documented
-from .._store.expression import Expression, expression
-from .._store.inputs import Axis, Mask
+from .._store.reading.expression import Expression, expression
+from .._store.reading.inputs import Axis, Mask
 from .._store.run import Run, SeedLike
 from ..models._recipe import RecipeLike
-from ._shared.clusters import cluster_column, points_of, sizes_line
+from ._discovery.clusters import cluster_column, points_of, sizes_line
 
 
 @documented

@@ -14,17 +14,17 @@ from .._core.matrix import Matrix
 from .._core.messages import counted, listed
 from .._core.options import as_list, check_choice, check_count, check_range
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.template import check_cut
 from ..models._recipe import RecipeLike
 from ..models._validation.draws import Resampling
 from ..models._validation.stability import Pool, Stability
-from ._shared.design import read_design
-from ._shared.leaks import find_leaks
-from ._shared.outcome_columns import without_outcomes
-from ._shared.prognosis import good_first
+from ._guards.design import read_design
+from ._guards.leaks import find_leaks
+from ._guards.outcome_columns import without_outcomes
+from ._training.prognosis import good_first
 
 _SUBSAMPLE = 0.8
 _AUTO_SIZES = (0.2, 0.35, 0.5, 0.65, 0.8)

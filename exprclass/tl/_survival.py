@@ -11,14 +11,14 @@ from anndata import AnnData
 from .._core.clinical.survival import merge_near_ties
 from .._core.messages import counted
 from .._core.options import as_list, check_range
-from .._store import clinical
 from .._store.docs import documented
-from .._store.fitted_calls import FittedCalls, fitted_calls
-from .._store.inputs import Mask, categories, mask
+from .._store.predictions.fitted_calls import FittedCalls, fitted_calls
+from .._store.reading import clinical
+from .._store.reading.inputs import Mask, categories, mask
 from .._store.run import Run
-from ._shared.hazards import Cohort, hazard_lines, hazard_ratios, split_time, withhold_tests
-from ._shared.kaplan_meier import curve_lines, survival_curves, withhold_curve_tests
-from ._shared.terms import cox_terms
+from ._clinical.hazards import Cohort, hazard_lines, hazard_ratios, split_time, withhold_tests
+from ._clinical.kaplan_meier import curve_lines, survival_curves, withhold_curve_tests
+from ._clinical.terms import cox_terms
 
 
 @documented

@@ -12,8 +12,8 @@ from anndata import AnnData
 from .._core.messages import listed
 from .._core.options import check_counts, check_range
 from .._store.docs import documented
-from .._store.expression import labelled
-from .._store.inputs import Mask
+from .._store.reading.expression import labelled
+from .._store.reading.inputs import Mask
 from .._store.run import Run, SeedLike
 from ..models._classifiers.base import StackedClassifier
 from ..models._classifiers.choice import ModelLike, as_classifier, model_name
@@ -22,8 +22,8 @@ from ..models._recipe import RecipeLike
 from ..models._validation.driver import Validation
 from ..models._validation.folds import CVLike
 from ._classify import Strategy
-from ._shared.curves import OPTIMISTIC, curve, curve_line, majority_baseline
-from ._shared.guarded import Options, guarded
+from ._training.curves import OPTIMISTIC, curve, curve_line, majority_baseline
+from ._training.guarded import Options, guarded
 
 _NEEDS = ("comparable", "logs", "centered")
 

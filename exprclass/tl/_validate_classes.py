@@ -15,17 +15,17 @@ from .._core.kernel.training_sets import STRATEGIES
 from .._core.messages import counted, listed
 from .._core.options import check_choice, check_count, check_counts
 from .._store.docs import documented
-from .._store.expression import Labelled, labelled
-from .._store.inputs import Mask, column
+from .._store.reading.expression import Labelled, labelled
+from .._store.reading.inputs import Mask, column
 from .._store.run import Run, SeedLike
 from ..models._classifiers.voting import WeightedVoting
 from ..models._recipe import RecipeLike
 from ..models._validation.folds import CVLike, Splitter
 from ..models._validation.random_classes import PairStrengths, pair_strengths
-from ._shared.cohort import at_one_depth, leveled_values, stand_ins
-from ._shared.discovered import batch_columns, clustering_options, not_the_same, note_batches, split_test
-from ._shared.guarded import validation_of
-from ._shared.leaks import find_leaks
+from ._discovery.cohort import at_one_depth, leveled_values, stand_ins
+from ._discovery.discovered import batch_columns, clustering_options, not_the_same, note_batches, split_test
+from ._guards.leaks import find_leaks
+from ._training.guarded import validation_of
 
 GENE_COUNTS = (10, 20, 50, 100)
 MAX_CLASSES = 30

@@ -2,9 +2,9 @@ import io
 
 import pytest
 
+from exprclass._eset.format.serialize import serialize
+from exprclass._eset.format.unserialize import unserialize
 from exprclass._eset.rvalue import RValue, character
-from exprclass._eset.serialize import serialize
-from exprclass._eset.unserialize import unserialize
 
 NAMES = [f"gene{number}" for number in range(300)]
 

@@ -11,7 +11,8 @@ from anndata import AnnData
 from scipy import sparse
 
 import exprclass as ec
-from exprclass.io import _files, _h5ad_checksum
+from exprclass.io import _files
+from exprclass.io._h5ad import checksum as _h5ad_checksum
 
 DATES = pd.to_datetime(["2020-01-31", None, "2021-07-01 12:30:00.000005"], format="ISO8601")
 COLUMNS = {

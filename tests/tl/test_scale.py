@@ -8,8 +8,8 @@ from scipy import sparse, stats
 from sklearn.metrics import adjusted_rand_score
 
 import exprclass as ec
-from exprclass._store.expression import labelled
-from exprclass.tl._shared.level import without_level
+from exprclass._store.reading.expression import labelled
+from exprclass.tl._guards.level import without_level
 from tests.benchmarks.traps_scale import FORMS, N_MARKERS, UNCLEAR, in_form, reads
 
 

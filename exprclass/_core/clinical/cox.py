@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..testing.estimates import Z_95
-from ..testing.risk_sets import EfronSets
+from ..metrics.estimates import Z_95
+from .efron import EfronSets
 from .survival import by_stratum, kaplan_meier, risk_table
 
 _MAX_STEPS = 100

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..testing.estimates import Z_95
+from ..metrics.estimates import Z_95
 
 
 class OddsRatio(NamedTuple):

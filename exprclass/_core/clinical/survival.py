@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..testing.estimates import Z_95, Estimate
+from ..metrics.estimates import Z_95, Estimate
 
 _TOLERANCE = np.sqrt(np.finfo(float).eps)
 

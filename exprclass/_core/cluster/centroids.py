@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernel.coordinates import coordinates
-from ..kernel.set_moments import set_moments
+from ..kernel.scores import set_moments
 from ..kernel.sums import Kernel
 from ..matrix import Matrix
 from ..memory import require_memory

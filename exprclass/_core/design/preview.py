@@ -9,7 +9,7 @@ from .. import matrix
 from ..kernel.coordinates import column_means
 from ..matrix import Matrix
 from ..normalize.scale import LARGEST_LOG
-from ..spacing import evenly
+from ..positions import evenly
 
 _MOST_GENES, _FEWEST_GENES = 400, 64
 _PREVIEWS: WeakKeyDictionary[Matrix, "Preview"] = WeakKeyDictionary()

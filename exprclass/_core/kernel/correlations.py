@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..masks import distinct_rows
 from ..normalize.ranks import rank_rows
+from ..positions import distinct_rows
 from .templates import MIN_SHARE
 
 CORRELATIONS = ("pearson", "spearman")

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from ..masks import distinct_rows
 from ..matrix import CHUNK_VALUES, Matrix
 from ..parallel import spans
+from ..positions import distinct_rows
 
 
 def extremes(x: Matrix, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,9 @@ import numpy as np
 from numba.extending import overload
 
 from .. import compiled
+from ..matrix import Matrix
 from ..options import check_choice, check_range
-from .sums import Sums
+from .sums import Kernel, Sums
 from .weighted_sums import MISSING, SQUARES, TOTAL
 
 STATISTICS = ("s2n", "t", "correlation")
@@ -183,3 +184,16 @@ def _loop(statistic: int, missing: bool, recentred: bool, floored: bool) -> Any:
                 scores[row, gene] = _score(first, second, statistic)
 
     return score_all
+
+
+def set_moments(kernel: Kernel, members: np.ndarray) -> Moments:
+    """Describe each gene in each row of a (set, sample) mask."""
+    sums = kernel(np.vstack([np.zeros(members.shape[1], dtype=bool), members]))
+    rows = np.arange(1, len(members) + 1)
+    return moments(sums, np.column_stack([rows, np.zeros_like(rows)]))
+
+
+def gene_moments(x: Matrix) -> Moments:
+    """Describe each gene in all samples."""
+    (n,), (mean,), (variance,) = set_moments(Kernel(x), np.ones((1, x.shape[0])))
+    return Moments(n, mean, variance)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..kernel.scores import Moments
-from ..kernel.set_moments import set_moments
+from ..kernel.scores import Moments, set_moments
 from ..kernel.sums import Kernel
 from ..matrix import CHUNK_VALUES, Matrix
 from ..parallel import map_blocks
-from ..spacing import evenly
+from ..positions import evenly
 from .permutations import Permutations, varies_within
 
 _PERMUTED_GENES = 2000

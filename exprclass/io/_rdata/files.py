@@ -13,10 +13,10 @@ from anndata import AnnData
 from isal import igzip, isal_zlib
 
 from ..._core.logging import logger
-from ..._eset.containers import anndata_to_container, is_container, usual_class
+from ..._eset.bioconductor.containers import anndata_to_container, is_container, usual_class
+from ..._eset.format.serialize import serialize
+from ..._eset.format.unserialize import unserialize, unserialize_workspace
 from ..._eset.rvalue import NotCarriedError, RValue
-from ..._eset.serialize import serialize
-from ..._eset.unserialize import unserialize, unserialize_workspace
 from .._strays import Claims
 from .objects import flattened, objects_to_anndata
 from .tables import Table

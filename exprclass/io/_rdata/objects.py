@@ -6,9 +6,9 @@ from anndata import AnnData
 
 from ..._core.logging import logger
 from ..._core.messages import listed
-from ..._eset.containers import container_to_anndata, is_container
-from ..._eset.frames import as_frame
+from ..._eset.bioconductor.containers import container_to_anndata, is_container
 from ..._eset.rvalue import RValue
+from ..._eset.types.frames import as_frame
 from .._strays import Claims
 from .tables import Table
 from .values import table_to_anndata

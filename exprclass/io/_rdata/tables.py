@@ -7,10 +7,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from ..._eset.assays import matrix_names, matrix_shape
-from ..._eset.containers import is_container
-from ..._eset.frames import as_frame, frame_from_r, own_row_names, row_count
+from ..._eset.bioconductor.assays import matrix_names, matrix_shape
+from ..._eset.bioconductor.containers import is_container
 from ..._eset.rvalue import DTYPES, RValue, character
+from ..._eset.types.frames import as_frame, frame_from_r, own_row_names, row_count
 from .._orientation import heads_names, is_annotation
 
 # Words in the name of an object or of its columns that tell what its rows are.

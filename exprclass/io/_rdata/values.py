@@ -9,10 +9,10 @@ from anndata.utils import make_index_unique
 
 from ..._core.logging import logger
 from ..._core.messages import listed
-from ..._eset.assays import assay_from_r, matrix_names
-from ..._eset.frames import row_count, row_names
+from ..._eset.bioconductor.assays import assay_from_r, matrix_names
 from ..._eset.rvalue import RValue
-from ..._eset.vectors import vector_from_r
+from ..._eset.types.frames import row_count, row_names
+from ..._eset.types.vectors import vector_from_r
 from .._annotations import assemble
 from .._orientation import find_samples, squeezed
 from .._strays import Claims, set_aside

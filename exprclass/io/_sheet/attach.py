@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from ..._core.logging import logger
 from ..._core.messages import counted, listed
-from ..._store.inputs import respellings
+from ..._store.reading.inputs import respellings
 from .._annotations import frame
 from .._orientation import squeezed
 from .._text.numbers import MISSING_TEXT

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..._core.kernel.set_moments import set_moments
+from ..._core.kernel.scores import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.options import check_count, check_range
 from .._base import numbered_classes

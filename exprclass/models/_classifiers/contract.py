@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 
-from ..._core.testing.calls import make_calls
+from ..._core.metrics.calls import make_calls
 from .._base import Estimator
 from .._treatment import Needs
 from .linear_form import LinearForm

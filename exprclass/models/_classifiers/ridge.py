@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.kernel.coordinates import column_means
 from ..._core.kernel.ridge import GENES_BY_WEIGHT, fit_ridge, gene_scale
-from ..._core.kernel.set_moments import set_moments
+from ..._core.kernel.scores import set_moments
 from ..._core.kernel.standardized import Standardized
 from ..._core.kernel.sums import Kernel
 from ..._core.kernel.training_sets import TrainingSets

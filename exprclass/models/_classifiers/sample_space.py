@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.kernel.set_moments import set_moments
+from ..._core.kernel.scores import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.kernel.training_sets import TrainingSets, class_decisions
 from ..._core.matrix import CHUNK_VALUES, Matrix

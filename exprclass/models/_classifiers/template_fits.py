@@ -7,8 +7,8 @@ from ..._core.kernel.selection import informative_genes
 from ..._core.kernel.sums import Kernel, Sums
 from ..._core.kernel.templates import template_scores
 from ..._core.kernel.training_sets import TrainingSets, binary_problems, fold_contrasts
-from ..._core.masks import distinct_rows
 from ..._core.parallel import spans
+from ..._core.positions import distinct_rows
 from .._recipe import Prepared
 
 CORRELATION = Statistic("correlation")

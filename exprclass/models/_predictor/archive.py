@@ -17,7 +17,7 @@ from .._covariates import Covariates
 from .._recipe import Recipe
 from .._seeding import parts_of
 from .._validation.calibration import Calibration
-from .baseline import MAY_BE_MISSING, Baseline
+from .checks.baseline import MAY_BE_MISSING, Baseline
 from .frozen import FrozenModel, Model
 from .model_card import as_text
 from .storable import why_only_a_pickle

@@ -9,8 +9,8 @@ from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
 from .._classifiers.linear_form import LinearForm, side_names
 from .._steps.base import GeneFilter, Step
-from .compensation import Compensation
-from .coverage import Coverage
+from .checks.compensation import Compensation
+from .checks.coverage import Coverage
 from .frozen import FrozenModel
 
 _COLUMNS = ["step", "group", "versus", "term", "center", "value", "rule"]

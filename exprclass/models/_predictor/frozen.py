@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._core.kernel.correlations import CORRELATIONS
 from ..._core.matrix import Matrix
-from ..._core.testing.calls import make_calls
+from ..._core.metrics.calls import make_calls
 from ..._core.testing.permutations import ALPHA, too_few_to_pass
 from .._classifiers.base import Decisions, StackedClassifier
 from .._classifiers.contract import Classifier
@@ -19,8 +19,8 @@ from .._recipe import Recipe
 from .._steps.base import GeneFilter
 from .._validation.calibration import Calibration
 from .._validation.probabilities import calibrated
-from .baseline import Baseline
-from .centers import ClassCenters
+from .checks.baseline import Baseline
+from .checks.centers import ClassCenters
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ..._core.matrix import Matrix
+from ..._core.metrics.calls import make_calls
 from ..._core.normalize.scale import Record
-from ..._core.testing.calls import make_calls
 from .._classifiers.base import Decisions
-from .centers import MAX_DISTANCE
-from .coverage import MIN_COVERAGE
+from .checks.centers import MAX_DISTANCE
+from .checks.coverage import MIN_COVERAGE
+from .checks.notes import REASONS, caveats, changes_note, check_notes, no_calls, offsets_note
+from .checks.profile import scrambled_together
+from .checks.refusals import check_batches, check_scale, check_verdict, steps_note
+from .checks.screening import Screened, Screening
 from .frozen import Model
-from .notes import REASONS, caveats, changes_note, check_notes, no_calls, offsets_note
-from .profile import scrambled_together
-from .refusals import check_batches, check_scale, check_verdict, steps_note
-from .screening import Screened, Screening
 
 
 @dataclass(frozen=True, eq=False)

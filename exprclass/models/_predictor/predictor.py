@@ -11,19 +11,19 @@ from sklearn.base import clone
 from ..._core.logging import logger
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
-from ..._core.testing.calls import make_calls
+from ..._core.metrics.calls import make_calls
 from .._classifiers.base import StackedClassifier
 from .._covariates import Covariates
 from .._recipe import Recipe
 from .._validation.outcome import Classes, Outcome
 from . import archive, model_card, prediction
-from .adaptation import adapt, adapt_if_needed
-from .baseline import Baseline
+from .checks.baseline import Baseline
+from .checks.notes import offsets_note
+from .checks.screening import Screening, SkipChecks
 from .formula import formula_table
 from .frozen import FrozenModel
-from .notes import offsets_note
-from .screening import Screening, SkipChecks
 from .storable import storable
+from .transfer.adaptation import adapt, adapt_if_needed
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,11 +10,11 @@ from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from ..._core.options import check_choice, check_range
 from .._classifiers.correlation import CentroidCorrelation
+from .._identifiers import aliases_of, as_names, identifier_columns
 from .._recipe import Recipe
-from .adaptation import adapt
-from .identifiers import aliases_of, as_names, identifier_columns
+from .checks.screening import Screening
 from .predictor import Predictor
-from .screening import Screening
+from .transfer.adaptation import adapt
 
 _MIN_GENES = 3
 

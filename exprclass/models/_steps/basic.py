@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.kernel.extremes import extremes
-from ..._core.kernel.set_moments import gene_moments
+from ..._core.kernel.scores import gene_moments
 from ..._core.matrix import Matrix
 from ..._core.messages import counted, listed
 from ..._core.options import check_choice, check_count, check_range

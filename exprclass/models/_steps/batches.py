@@ -5,11 +5,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..._core.kernel.set_moments import set_moments
+from ..._core.kernel.scores import set_moments
 from ..._core.kernel.sums import Kernel
 from ..._core.matrix import Matrix
 from ..._core.messages import listed, spelled, suggestion
-from .._predictor.identifiers import as_names
+from .._identifiers import as_names
 from .base import Step
 
 

@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..._core.kernel.set_moments import gene_moments
+from ..._core.kernel.scores import gene_moments
 from ..._core.matrix import Matrix
 from ..._core.normalize.ranks import rank_rows, row_quantiles
 from ..._core.options import check_choice, check_count
 from ..._core.parallel import map_rows
-from ..._core.spacing import THREE_POINTS
+from ..._core.positions import THREE_POINTS
 from ..._core.stages import CellError
 from .base import Step
 

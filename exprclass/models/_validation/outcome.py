@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.messages import counted
-from ..._core.testing.calls import make_calls, metrics
+from ..._core.metrics.calls import make_calls, metrics
 
 
 class Outcome(ABC):

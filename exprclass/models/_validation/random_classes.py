@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
-from ..._core.testing.calls import make_calls
+from ..._core.metrics.calls import make_calls
 from ..._core.testing.permutations import Permutations, empirical_p
 from .driver import Validation
 from .folds import Folds

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from ..._core.metrics.calls import majority_share
 from ..._core.parallel import generator, spans
-from ..._core.testing.calls import majority_share
 from ..._core.testing.permutations import empirical_p
 from ..._core.testing.resampling import disjoint_draws, draw, mean_overlap, rank_quantiles, ranks_of, stratum_sizes
 from .draws import Fits, Resampling

@@ -1,0 +1,1 @@
+"""Calls, and the metrics that score them."""

@@ -1,0 +1,1 @@
+"""R's vectors and data frames."""

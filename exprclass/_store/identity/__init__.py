@@ -1,0 +1,1 @@
+"""Keep results with their own samples and genes through renaming and removal."""

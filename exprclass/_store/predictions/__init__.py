@@ -1,0 +1,1 @@
+"""A predictor's stored result, and how it is read."""

@@ -1,0 +1,1 @@
+"""Take values and columns out of an AnnData."""

@@ -1,0 +1,1 @@
+"""Carry a model to another lab or platform."""

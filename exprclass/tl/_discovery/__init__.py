@@ -1,0 +1,1 @@
+"""What the clustering and discovery tools share."""

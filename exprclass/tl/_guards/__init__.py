@@ -1,0 +1,1 @@
+"""The guards against false findings: the design, leaks, and the overall level."""

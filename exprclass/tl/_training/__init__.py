@@ -1,0 +1,1 @@
+"""What the tools that train and validate a predictor share."""
