@@ -1,3 +1,3 @@
 """The version, read by the build and recorded with every result."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -109,7 +109,7 @@ def test_names_can_be_left_out_of_text_and_figures(adata, page, tmp_path, monkey
     ec.report(adata, tmp_path / "blind.html", show_names=False)
     assert "Patient-07" in text_of(page)
     assert "Patient" not in text_of(tmp_path / "blind.html") + " ".join(drawn)
-    assert "with any): sample 8." in text_of(tmp_path / "blind.html")
+    assert "with any): 'sample 8'." in text_of(tmp_path / "blind.html")
     assert "sample 8" in drawn
     assert adata.obs_names[7] == "Patient-07"
 

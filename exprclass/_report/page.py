@@ -73,11 +73,10 @@ def report(
     for name in columns:
         column(adata, name)
     symbols = _symbols(adata, gene_symbols)
-    names = {} if show_names else {name: f"sample {place}" for place, name in enumerate(adata.obs_names, 1)}
-    shown = adata if show_names else _numbered(adata, names)
+    shown = adata if show_names else _numbered(adata)
 
     results = {key: get.result(shown, key) for key in keys}
-    sections = [section_of(shown, key, result, symbols, _Renamer(names)) for key, result in results.items()]
+    sections = [section_of(shown, key, result, symbols) for key, result in results.items()]
     page = _template().render(
         title=title or ("Prediction for one sample" if adata.n_obs == 1 else "Expression study"),
         n_samples=adata.n_obs,
@@ -105,19 +104,9 @@ def _symbols(adata: AnnData, given: str | None) -> str | None:
     return next((name for name in adata.var.columns if re.sub("[^a-z]", "", str(name).lower()) in usual), None)
 
 
-def _numbered(adata: AnnData, names: dict[str, str]) -> AnnData:
+def _numbered(adata: AnnData) -> AnnData:
     """Give an object with the same values and results, and other names for its samples."""
     layers = {name: values for name, values in adata.layers.items() if name is not None}
     light = AnnData(adata.X, pd.DataFrame(adata.obs).copy(), pd.DataFrame(adata.var), dict(adata.uns), layers=layers)
-    pp.rename(light, obs_names=names)
+    pp.rename(light, obs_names=[f"sample {place + 1}" for place in range(adata.n_obs)])
     return light
-
-
-class _Renamer:
-    """Replaces the samples' names in a summary, where each stands in quotes."""
-
-    def __init__(self, names: dict[str, str]) -> None:
-        self._names = {repr(name): new for name, new in names.items()}
-
-    def __call__(self, text: str) -> str:
-        return re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", lambda found: self._names.get(found[0], found[0]), text)

@@ -80,13 +80,11 @@ class Section(NamedTuple):
         return self.lines[:1] + [line for line in self.lines[1:] if _HEADLINE.search(line)]
 
 
-def section_of(
-    adata: AnnData, key: str, result: xr.Dataset, symbols: str | None, rename: Callable[[str], str]
-) -> Section:
-    """Gather a result's text, figures and tables. Its text goes through `rename`."""
+def section_of(adata: AnnData, key: str, result: xr.Dataset, symbols: str | None) -> Section:
+    """Gather a result's text, figures and tables."""
     facts, function = result.attrs, result.attrs["function"]
     subject = facts["params"].get("groupby")
-    lines = [line.strip() for line in rename(facts["summary"]).splitlines()]
+    lines = [line.strip() for line in facts["summary"].splitlines()]
     caveats = [line.removeprefix("Note: ") for line in lines if line.startswith("Note: ")]
     caveats += [facts[name] for name in ("sample_subset", "gene_subset", "changed") if name in facts]
     images = []
@@ -94,7 +92,7 @@ def section_of(
         try:
             images.append(_image(caption, draw))
         except (ValueError, KeyError) as error:
-            lines.append(rename(f"A figure is left out ({caption.rstrip('.')}): {error.args[0]}"))
+            lines.append(f"A figure is left out ({caption.rstrip('.')}): {error.args[0]}")
     return Section(
         key,
         _TITLES.get(function, function) + (f": {subject}" if isinstance(subject, str) else ""),
