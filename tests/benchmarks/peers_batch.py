@@ -32,7 +32,7 @@ def corrected(adata, correct):
     return call
 
 
-@comparison(JOB, "`sva::ComBat`", 10, 30)
+@comparison(JOB, "`sva::ComBat`", 80, 150)
 def combat_sva(quick):
     adata = bladderbatch(quick)
     arrays = {"x": adata.X.T.copy(), "batch": adata.obs["batch"].astype(int)}

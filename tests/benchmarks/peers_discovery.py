@@ -84,12 +84,12 @@ def consensus_race(method, n_resamples):
     )
 
 
-@comparison("`tl.consensus`, k-means, k 2 to 6, 100 draws", "ConsensusClusterPlus", 30, 100)
+@comparison("`tl.consensus`, k-means, k 2 to 6, 100 draws", "ConsensusClusterPlus", 250, 500)
 def consensus_kmeans(quick):
     return consensus_race("kmeans", 30 if quick else 100)
 
 
-@comparison("`tl.consensus`, hierarchical, 1,000 draws", "ConsensusClusterPlus", 2, 5)
+@comparison("`tl.consensus`, hierarchical, 1,000 draws", "ConsensusClusterPlus", 5, 15)
 def consensus_hclust(quick):
     return consensus_race("hclust", 200 if quick else 1000)
 

@@ -27,7 +27,7 @@ def tool(name, adata, *arguments, **options):
     return call
 
 
-@comparison("`tl.s2n`, 10,000 permutations with step-down maxT", "`multtest::mt.maxT`", 40, 100)
+@comparison("`tl.s2n`, 10,000 permutations with step-down maxT", "`multtest::mt.maxT`", 80, 200)
 def max_t(quick):
     adata, labels = golub()
     n_perms = 500 if quick else 10_000
@@ -50,7 +50,7 @@ def max_t(quick):
     )
 
 
-@comparison("`tl.neighborhood`, 10,000 permutations", "NumPy loop that scores and sorts", 15, 40)
+@comparison("`tl.neighborhood`, 10,000 permutations", "NumPy loop that scores and sorts", 20, 50)
 def neighborhood(quick):
     adata, labels = golub()
     n_perms = 100 if quick else 10_000
@@ -74,7 +74,7 @@ def pipeline_winners(adata, labels):
     return cross_val_predict(make_pipeline(SelectKBest(k=50), NearestCentroid()), adata.X, labels, cv=LeaveOneOut())
 
 
-@comparison("`tl.vote`, leave-one-out", "`SelectKBest` + `NearestCentroid`", 20, 50)
+@comparison("`tl.vote`, leave-one-out", "`SelectKBest` + `NearestCentroid`", 35, 100)
 def vote(quick):
     adata, labels = golub()
 
@@ -85,7 +85,7 @@ def vote(quick):
     return Race(tool("vote", adata, "diagnosis", n_perms=0), lambda: pipeline_winners(adata, labels), agree)
 
 
-@comparison("`tl.vote`, 100 permutations, each cross-validated", "that pipeline 100 times", 50, 150)
+@comparison("`tl.vote`, 100 permutations, each cross-validated", "that pipeline 100 times", 230, 600)
 def vote_permutations(quick):
     adata, labels = golub()
     n_perms = 10 if quick else 100

@@ -34,7 +34,7 @@ def numpy_loop(x, good, draws):
     "`tl.stability`, 1,000 draws on 96 x 4,948: selection, rank intervals and left-out calls",
     "NumPy loop with pairwise missing values",
     bar=20,
-    goal=40,
+    goal=50,
 )
 def stability(quick):
     adata = ec.datasets.vantveer()

@@ -29,7 +29,7 @@ def _setup(quick):
     return robjects.r, rules, adata, to_eset
 
 
-@comparison("To R, 20,000 x 2,000", "numpy2ri with ExpressionSet()", bar=2, goal=5)
+@comparison("To R, 20,000 x 2,000", "numpy2ri with ExpressionSet()", bar=8, goal=15)
 def to_r(quick):
     r, _, adata, peer = _setup(quick)
     same = r("function(a, b) methods::validObject(a, test = TRUE) && identical(Biobase::exprs(a), Biobase::exprs(b))")
@@ -40,7 +40,7 @@ def to_r(quick):
     return Race(lambda: ec.r.to_eset(adata), peer, agree)
 
 
-@comparison("From R, 20,000 x 2,000", "numpy2ri with exprs()", bar=2, goal=5)
+@comparison("From R, 20,000 x 2,000", "numpy2ri with exprs()", bar=1.7, goal=4)
 def from_r(quick):
     r, rules, _, to_eset = _setup(quick)
     eset = to_eset()

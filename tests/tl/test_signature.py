@@ -60,7 +60,8 @@ def test_predict_gives_the_held_out_scores_from_a_saved_model(adata, tmp_path):
     done, result = run(adata, good="B", n_genes=[10, 20], train="train")
     ec.write(ec.get.model(done, "signature"), tmp_path / "model.h5ad")
     new = adata[~adata.obs["train"], ::-1].copy()
-    ec.tl.predict(new, ec.read(tmp_path / "model.h5ad"))
+    # Only tl.predict asks whether a sample resembles the class that wins.
+    ec.tl.predict(new, ec.read(tmp_path / "model.h5ad"), skip_checks="similarity")
     np.testing.assert_allclose(ec.get.result(new, "predict")["score"], result["score"].sel(sample=new.obs_names))
     assert new.obs["predict"].tolist() == done.obs["signature"][new.obs_names].tolist()
 
