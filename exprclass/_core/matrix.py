@@ -139,7 +139,9 @@ class Matrix:
         if self.in_memory and self.shape == self.source.shape:
             return np.ascontiguousarray(self.source, dtype=np.float64)
         values = np.empty(self.shape)
-        for span, block in self.each(lambda block, span: (span, block)):
+        # A few columns of a sparse matrix are read in its tall chunks.
+        narrow = self.shape[1] * _SCATTERED < self.source.shape[1]
+        for span, block in self.each(lambda block, span: (span, as_dense(block)), keep_sparse=narrow):
             values[span] = block
         return values
 

@@ -52,7 +52,7 @@ def read_gct(rows: Rows) -> AnnData:
     check_names(header[first:], "sample", rows, 2)
     body = _body(rows, 1, 3 + n_obs, n_genes)
     values = read_numbers(body, header, range(first, len(header)))
-    genes, *var = zip(*(body.cells(row, first) for row in range(n_genes)), strict=True)
+    genes, *var = body.columns(range(first))
     check_names(genes, "gene", body)
     about_samples = [rows.exactly(3 + row, len(header)) for row in range(n_obs)]
     obs_columns = cmap_columns((cells[0], cells[first:]) for cells in about_samples)
@@ -78,7 +78,7 @@ def read_res(rows: Rows) -> AnnData:
     (n_genes,) = _sizes(rows, declared, "genes", 1)
     body = _body(rows, declared, declared + 1, n_genes)
     values = read_numbers(body, header, range(2, len(header), 2))
-    descriptions, genes = zip(*(body.cells(row, 2) for row in range(n_genes)), strict=True)
+    descriptions, genes = body.columns(range(2))
     check_names(genes, "gene", body)
     # GenePattern's own files put the descriptions one cell to the left of the names.
     about = rows.cells(1) + [""] * len(header)

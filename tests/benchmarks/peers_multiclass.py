@@ -11,7 +11,9 @@ import exprclass as ec
 from tests.benchmarks.harness import Race, comparison
 
 
-@comparison("`tl.rfe`, 14 classes, 144 x 16,063, one fit", '`SVC(kernel="linear")` refitted each round', bar=15, goal=50)
+@comparison(
+    "`tl.rfe`, 14 classes, 144 x 16,063, one fit", '`SVC(kernel="linear")` refitted each round', bar=15, goal=50
+)
 def rfe(quick):
     adata = ec.datasets.simulate(144, 16063, n_classes=14)
     x, labels = np.asarray(adata.X, dtype=float), adata.obs["group"].cat.codes.to_numpy()

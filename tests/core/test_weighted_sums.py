@@ -10,9 +10,9 @@ from exprclass._core.matrix import Matrix
 
 
 def assert_equals_matrix_products(sums, weights, values):
-    holes = np.isnan(values)
-    centred = np.where(holes, 0, values - sums.centre)
-    planes = [centred, centred**2, *([holes] if holes.any() else [])]
+    gaps = np.isnan(values)
+    centred = np.where(gaps, 0, values - sums.centre)
+    planes = [centred, centred**2, *([gaps] if gaps.any() else [])]
     expected = np.stack([weights.astype(float) @ plane for plane in planes], axis=1)
     np.testing.assert_allclose(sums.table[..., : values.shape[1]], expected, atol=1e-9)
     assert np.isfinite(sums.table).all()

@@ -27,11 +27,11 @@ def drawn(ax):
 def test_each_sample_is_a_dot_in_its_node_in_the_colour_of_its_class(found):
     ax = drawn(ec.pl.som(found, color="group"))
     colors = dict(zip(found.obs["group"].cat.categories, found.uns["group_colors"], strict=True))
-    for node, (dots, holes) in enumerate(zip(ax.collections[::2], ax.collections[1::2], strict=True)):
+    for node, (dots, rings) in enumerate(zip(ax.collections[::2], ax.collections[1::2], strict=True)):
         members = found.obs[found.obs["som"] == str(node)]
         assert sorted(map(to_hex, dots.get_facecolor())) == sorted(colors[group] for group in members["group"])
         assert (np.floor(dots.get_offsets()) == (node, 0)).all()
-        assert len(holes.get_offsets()) == (~members["train"]).sum()
+        assert len(rings.get_offsets()) == (~members["train"]).sum()
 
 
 def test_profiles_are_the_centres_in_the_order_of_the_classes(found):

@@ -1,5 +1,6 @@
 """What the records cannot show, the values do; and a p-value that is not valid is not given."""
 
+import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
@@ -124,6 +125,15 @@ def test_an_outcome_among_the_genes_is_left_out(name):
     xr.testing.assert_equal(result["decision"], run(adata[:, :-1], n_perms=20)["decision"])
     assert f"outcomes that stand among the genes: {name!r}" in result.attrs["summary"]
     assert accuracy(run(adata, n_perms=0, fixed_genes=True)) > 0.8
+
+
+def test_a_tally_of_reads_among_counts_is_left_out():
+    adata = ec.datasets.simulate(40, 300, effect=0, counts=True)
+    adata.var_names = [*adata.var_names[:-1], "__no_feature"]
+    adata.X[:, -1] = np.where(adata.obs["group"] == "A", 90_000, 10_000) + np.arange(40)
+    result = run(adata, n_perms=0)
+    xr.testing.assert_equal(result["decision"], run(adata[:, :-1], n_perms=0)["decision"])
+    assert "tallies of reads that stand among the genes: '__no_feature'" in result.attrs["summary"]
 
 
 def test_a_gene_that_is_on_in_one_class_stays():

@@ -10,11 +10,12 @@ from anndata import AnnData
 
 from ..._core.logging import logger
 from ..._core.messages import listed
+from ..._core.tallies import SUMMARY
 from .._annotations import assemble, check_names, frame
 from .._files import sample_names, stem
 from .._hdf5 import open_hdf5, require_room
 from .._orientation import heads_names, squeezed
-from .._strays import SUMMARY, Claims, without_summaries
+from .._strays import Claims, without_summaries
 from .._table import read_table
 from .._text.numbers import is_number, read_numbers
 from .._text.rows import Rows

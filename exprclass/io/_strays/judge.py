@@ -16,14 +16,9 @@ from anndata import AnnData
 
 from ..._core.logging import logger
 from ..._core.messages import listed, suggestion
+from ..._core.tallies import SUMMARY
 from .._orientation import describes_genes, describes_samples, is_gene, is_sample, squeezed, statistic
 from .oddities import odd_genes, odd_samples
-
-SUMMARY = re.compile(
-    r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|_(ambiguous\w*|empty|lowaqual|notaligned)"
-    r"|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique|(?i:(grand )?totals?|sum)"
-)
-"""The rows in which HTSeq, STAR and DEXSeq count the reads without a gene, and a spreadsheet's sums."""
 
 # These may as well be a gene's symbol, or a sample's initials.
 _MAYBE_OF_SAMPLES = re.compile(r"er|pr|her2|msi|pcr|rcb|bmi|y|dead|race|type|dss|dfi|dfs|pfi|pfs|rfs|efs|dmfs|mfs")

@@ -1,4 +1,4 @@
-"""Keep an outcome that was read as one more gene out of a predictor."""
+"""Keep an outcome, or a tally of reads, that was read as one more gene out of a predictor."""
 
 import re
 from dataclasses import replace
@@ -10,6 +10,7 @@ from ..._core.design.preview import filled
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from ..._core.positions import evenly_masked
+from ..._core.tallies import SUMMARY
 from ..._store.run import Run
 from .design import Data
 from .leaks import is_known
@@ -30,27 +31,33 @@ _FOLLOWS_P = 1e-3
 
 
 def without_outcomes(run: Run, data: Data, outcome: np.ndarray) -> Data:
-    """Leave out the columns that are no genes but outcomes, and say so.
+    """Leave out the columns that are no genes, and say so.
 
-    Those are named like one, or follow the `outcome` (class codes with -1 for none, or floats) in whole numbers where
-    the genes have fractions.
+    Outcomes are named like one, or follow the `outcome` (class codes with -1 for none, or floats) in whole numbers
+    where the genes have fractions.
     """
-    x = data.x
-    suspects = np.union1d(_by_name(run, x), _by_values(x, outcome)).astype(int)
+    x, ends = data.x, np.unique(np.r_[:_EDGE, -_EDGE:0] % data.x.shape[1])
+    tallies = [place for place in ends if data.scale.is_counts and SUMMARY.fullmatch(str(x.genes[place]))]
+    found = {
+        "outcomes": np.setdiff1d(np.union1d(_by_name(run, x, ends), _by_values(x, outcome)), tallies).astype(int),
+        "tallies of reads": np.array(tallies, dtype=int),
+    }
+    suspects = np.concatenate(list(found.values()))
     if not 0 < len(suspects) < x.shape[1]:
         return data
-    run.remarks.append(
-        f"Left out, as outcomes that stand among the genes: {listed(x.genes[suspects])}. They belong in obs; "
+    run.remarks.extend(
+        f"Left out, as {kind} that stand among the genes: {listed(x.genes[places])}. They belong in obs; "
         "fixed_genes=True keeps them."
+        for kind, places in found.items()
+        if len(places)
     )
     return replace(data, x=x.take(columns=~np.isin(np.arange(x.shape[1]), suspects)))
 
 
-def _by_name(run: Run, x: Matrix) -> np.ndarray:
+def _by_name(run: Run, x: Matrix, ends: np.ndarray) -> np.ndarray:
     """Look up the usual names everywhere, and their variants at the table's two ends, where such columns stand."""
     own = [name for name in run.outcome_columns.values() if isinstance(name, str)]
     found = [x.genes.get_loc(name) for name in (*_SPELLINGS, *own) if name in x.genes]
-    ends = np.unique(np.r_[:_EDGE, -_EDGE:0] % x.shape[1])
     names = (re.sub("[^a-z0-9]", "", str(name).lower()) for name in x.genes[ends])
     return np.array(found + [place for place, name in zip(ends, names, strict=True) if _OUTCOME.fullmatch(name)])
 
