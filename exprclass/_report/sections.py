@@ -22,7 +22,9 @@ from .tables import Table, scored_roles, tables_of
 
 _DPI, _PIXELS_AN_INCH = 150, 85
 _FEWEST_FOR_A_FIGURE = 4
-_HEADLINE = re.compile(r"^(Cross-validated|Held out|Resubstitution|Hazard ratio)| is better\.$|^\S+ - \S+: ")
+_HEADLINE = re.compile(
+    r"^(Cross-validated|Held out|Resubstitution|Hazard ratio)| is better\.$|^\S+ - \S+: | genes above the "
+)
 _TITLES = {
     "tl.qc": "Quality of the samples",
     "tl.s2n": "Marker genes",

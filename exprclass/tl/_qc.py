@@ -167,5 +167,5 @@ def _component_lines(result: xr.Dataset) -> list[str]:
             columns = (
                 f"{'depth' if name == '(depth)' else f'obs[{name!r}]'} ({r:.2f})" for name, r in followed.items()
             )
-            lines.append(f"Component {number} ({share:.0%} of the variance) follows {', '.join(columns)}.")
+            lines.append(f"Component {number} ({share:.1%} of the variance) follows {', '.join(columns)}.")
     return lines or ["The leading components follow no column of obs."]

@@ -1,5 +1,6 @@
 """The package as an R user calls it."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -12,7 +13,10 @@ import exprclass as ec
 def test_the_manuals_reticulate_session_runs(rscript, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "r.md").read_text()
     session = re.search(r"## Working from R\n.*?```r\n(.*?)```", page, re.S)[1]
-    monkeypatch.setenv("RETICULATE_PYTHON", sys.executable)
+    python, is_old = sys.executable, 'cat(packageVersion("reticulate") < "1.35")'
+    if sys.version_info >= (3, 12) and rscript(is_old, packages=["reticulate"]) == "TRUE":
+        python = os.environ.get("EXPRCLASS_OTHER_PYTHON") or pytest.skip("this reticulate needs Python 3.11")
+    monkeypatch.setenv("RETICULATE_PYTHON", python)
     monkeypatch.chdir(tmp_path)
     printed = rscript(session + "cat('\\n', as.character(eset$vote))", packages=["Biobase", "reticulate"])
     adata = ec.read("study.rds")

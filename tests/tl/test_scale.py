@@ -182,6 +182,9 @@ def test_we_read_scanpys_log(base, layer):
     expected = log2_differences(np.log2(adata.X + 1), adata)
     adata.layers["logs"] = adata.X.copy()
     sc.pp.log1p(adata, base=base, layer=layer)
+    if "log1p" not in adata.uns:
+        # scanpy 1.13 keeps no record of a log in a layer, so its base is unknown.
+        expected = log2_differences(adata.layers[layer], adata)
     ec.tl.s2n(adata, "group", layer=layer)
     np.testing.assert_allclose(fold_changes(adata, "s2n"), expected, atol=1e-6)
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import fdtrc
 from sklearn.base import clone
 
+from ..._core import matrix
 from ..._core.matrix import Matrix
 from ..._core.normalize.levels import Measure, detection_measure, level_measure, leveled
 from ..._core.normalize.scale import MIN_GENES, Scale
@@ -18,7 +19,7 @@ from ...models._steps.base import GeneFilter
 NOTE = "the samples' overall level follows the classes, as a difference in depth or brightness would"
 """What a tool says when a finding does not hold without the level."""
 
-_SCREENED_GENES, _LEVEL_GENES, _MOST_VALUES = 200, 4000, 2**23
+_SCREENED_GENES, _LEVEL_GENES, _MOST_CHUNKS = 200, 4000, 4
 _SUSPECT, _FOLLOWS = 0.1, 0.01
 # Thinning costs little power, so weak evidence is enough for it.
 _DEPTH_FOLLOWS = 0.05
@@ -103,7 +104,7 @@ def _with_values(data: Labelled, x: Matrix) -> Labelled:
 
 
 def _some_genes(x: Matrix, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
-    n_genes = min(n_genes, max(_SCREENED_GENES, _MOST_VALUES // x.shape[0]))
+    n_genes = min(n_genes, max(_SCREENED_GENES, _MOST_CHUNKS * matrix.CHUNK_VALUES // x.shape[0]))
     columns = np.arange(0, x.shape[1], -(-x.shape[1] // n_genes))
     return columns, x.take(columns=columns).dense()
 
