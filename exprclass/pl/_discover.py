@@ -91,7 +91,6 @@ def discover(
     if depths.max():
         _tree(strip(ax, "top", top, _LEVEL_DEPTH * (depths.max() + 0.8)), result, depths, labels[order])
     figure = ax.figure.figure
-    assert figure is not None
     _map(_beside(ax, figure), places[order], fills, result["variance_share"].values)
     figure.suptitle(literal(result.attrs["summary"].partition("\n")[0].partition(" They nest")[0], 120), fontsize=11)
     return with_caveats(figure, {key: result})

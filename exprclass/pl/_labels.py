@@ -19,7 +19,6 @@ def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str], others: np
     Call it last, since it takes the axes' size and limits as they are. A label for which no place is left is dropped.
     """
     fig = ax.figure.figure
-    assert fig is not None
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     fig.draw_without_rendering()
     unit, frame = fig.dpi / 72, ax.bbox
