@@ -6,10 +6,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, partial, wraps
 from itertools import islice
-from typing import Any, TypeVar
+from math import prod
+from typing import Any, TypeVar, cast
 
 import joblib
 import numpy as np
@@ -17,8 +18,11 @@ from threadpoolctl import ThreadpoolController
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PROGRESS_DELAY = 2.0
+_VALUES_AT_ONCE = 2**28
+_SMALL_MATRIX = 2**22
 _inside = threading.local()
 _blas_setting = threading.Lock()
 
@@ -41,14 +45,16 @@ def map_blocks(
     progress: str | None = None,
     *,
     local: bool = False,
+    size: int = 1,
 ) -> Iterator[Result]:
     """Yield ``function(block)`` for each block, in order, with few results in memory at once.
 
     With ``n_jobs=None`` the blocks go to the active ``dask.distributed`` client if there is one (unless they are
     `local`, or read an open file), and otherwise to a thread for each core. BLAS gets one thread a block, so that the
-    two never compete. A call from inside one of several blocks runs serially.
+    two never compete. A call from inside one of several blocks runs serially. Blocks that each hold so many values
+    (`size`) that memory would run short get fewer threads.
     """
-    workers = _n_threads(n_jobs)
+    workers = min(_n_threads(n_jobs), max(2, _VALUES_AT_ONCE // max(size, 1)))
     if getattr(_inside, "block", False):
         yield from map(function, blocks)
         return
@@ -89,8 +95,22 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
+def spares_blas_threads(tool: Function) -> Function:
+    """Run a tool on one BLAS thread if its object is small: there the spinning costs more than any product."""
+
+    @wraps(tool)
+    def sparing(adata: Any, *args: Any, **kwargs: Any) -> Any:
+        with one_blas_thread() if prod(getattr(adata, "shape", ())) <= _SMALL_MATRIX else nullcontext():
+            return tool(adata, *args, **kwargs)
+
+    return cast("Function", sparing)
+
+
 @cache
 def _blas() -> ThreadpoolController:
+    # The controller knows only the libraries that are loaded, and SciPy has a BLAS of its own.
+    import scipy.linalg  # noqa: F401
+
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from textwrap import indent
 from typing import Any, TypeVar
 
+from .._core.parallel import spares_blas_threads
 from .._core.whole_numbers import accepts_whole_floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -86,4 +87,4 @@ def documented(function: Function) -> Function:
     lines = dict.fromkeys(entries.get(name, shared.get(name)) for name in inspect.signature(function).parameters)
     section = "Parameters\n----------\n" + "\n".join(filter(None, lines)) + "\n\n"
     function.__doc__ = (text[: found.start()] + section + text[found.end() :]).rstrip()
-    return accepts_whole_floats(function)
+    return accepts_whole_floats(spares_blas_threads(function) if ".tl." in function.__module__ else function)

@@ -30,6 +30,8 @@ class Prepared:
     """(sample, term): clinical columns, which no recipe touches."""
     units: np.ndarray | None = None
     """Codes of what an inner loop must keep together, such as patients."""
+    all_train: bool = False
+    """Whether these are all training samples of an outer fold, so that what sees no label may be learned from all."""
 
     @property
     def n_usable(self) -> int:

@@ -99,6 +99,8 @@ def test_overlapping_calls_give_blas_its_threads_back(monkeypatch):
     may_leave.set()
     other.join()
     assert (during, blas.n_threads) == (1, 8)
+    tool = parallel.spares_blas_threads(lambda adata: blas.n_threads)
+    assert [tool(np.empty((n, 20_000), dtype=bool)) for n in (100, 1000)] == [1, 8]
 
 
 @pytest.mark.parametrize("matrix", [np.array, sparse.csr_matrix])

@@ -10,7 +10,7 @@ from ..kernel.weighted_sums import MISSING, SQUARES, TOTAL, weighted_sums
 from ..memory import require_memory
 from ..messages import listed
 from ..options import check_choice
-from ..parallel import spans
+from ..parallel import map_blocks, spans
 
 METRICS = ("correlation", "uncentered", "euclidean")
 LINKAGES = ("average", "complete", "single", "weighted", "ward", "centroid", "median")
@@ -59,15 +59,16 @@ def pair_distances(values: np.ndarray, metric: str, noun: str = "sample") -> np.
     missing = np.isnan(values)
     filled_in = np.where(missing, 0, values) if missing.any() else values
     whole = np.stack([filled_in.sum(axis=1), np.einsum("ij,ij->i", filled_in, filled_in), missing.sum(axis=1)])
-    distances, filled = np.empty(n * (n - 1) // 2), 0
-    for span in spans(n, min(_BLOCK_VALUES // n, max(n // 8, _BLOCK_ROWS))):
-        block = _block(values, filled_in, missing, whole, span, metric)
+    distances = np.empty(n * (n - 1) // 2)
+
+    def fill(rows: slice) -> bool:
+        block = _block(values, filled_in, missing, whole, rows, metric)
         upper = block[np.arange(block.shape[1]) > np.arange(len(block))[:, None]]
-        distances[filled : filled + len(upper)] = upper
-        filled += len(upper)
-    unknown = np.isnan(distances)
-    if unknown.any():
-        distances[unknown] = np.fmax.reduce(distances, initial=0)
+        distances[rows.start * (2 * n - rows.start - 1) // 2 :][: len(upper)] = upper
+        return bool(np.isnan(upper).any())
+
+    if sum(map_blocks(fill, spans(n, min(_BLOCK_VALUES // n, max(n // 8, _BLOCK_ROWS))), local=True)):
+        distances[np.isnan(distances)] = np.fmax.reduce(distances, initial=0)
     return distances
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..memory import require_memory
+from ..parallel import spans
 from .standardized import Standardized
 
 PENALTY_ALL_GENES = 0.2
@@ -23,6 +24,7 @@ GENE_FACTORS = (0.1, 1.5)
 """Beside covariates, the genes' weights are multiplied by a factor in this range."""
 INNER_FOLDS = 5
 _COLLINEAR = 1e-9
+_STACK_VALUES = 2**21
 
 
 class Problems(NamedTuple):
@@ -52,9 +54,9 @@ class Problems(NamedTuple):
         explained = targets @ _transposed(basis)
         return cls(root_weights, basis, to_terms, explained, targets - explained @ basis)
 
-    def one(self, labelling: int) -> "Problems":
-        """Keep one labelling, as a stack of one."""
-        return Problems(*(values[labelling : labelling + 1] for values in self))
+    def among(self, labellings: slice) -> "Problems":
+        """Keep some labellings."""
+        return Problems(*(values[labellings] for values in self))
 
 
 class Fit(NamedTuple):
@@ -125,10 +127,15 @@ def _fits(z: Standardized, problems: Problems, counts: Sequence[int | None]) -> 
     for count in counts:
         weights = on_all_genes.copy() if count is None else np.zeros_like(on_all_genes)
         for labelling, own in enumerate(weights):
-            evidence, one = (on_all_genes[labelling], differences[labelling]), problems.one(labelling)
+            evidence = on_all_genes[labelling], differences[labelling]
+            one = problems.among(slice(labelling, labelling + 1))
             gene_sets = _gene_sets(*evidence) if count is None else _signature(*evidence, count)
+            # The sets overlap, so Z is read once for all of them.
+            needed = _distinct(np.concatenate([np.empty(0, dtype=int), *gene_sets]))
+            chosen = z.subset(needed)
             for genes in gene_sets:
-                own[:, genes] += _ridge(z.subset(genes), one, PENALTY_CHOSEN_GENES)[0]
+                some = chosen if len(genes) == len(needed) else chosen.subset(np.searchsorted(needed, genes))
+                own[:, genes] += _ridge(some, one, PENALTY_CHOSEN_GENES)[0]
             if count is None:
                 own /= 1 + len(gene_sets)
         yield Fit(weights, (problems.explained - weights @ _transposed(gene_coordinates)) @ problems.to_terms)
@@ -139,7 +146,13 @@ def _gene_sets(weights: np.ndarray, differences: np.ndarray) -> list[np.ndarray]
     by_weight = _ranked(weights, max(GENES_BY_WEIGHT) * classes_a_problem)
     by_difference = _ranked(differences, GENES_BY_DIFFERENCE * classes_a_problem)
     gene_sets = [*(by_weight[:, : count * classes_a_problem] for count in GENES_BY_WEIGHT), by_difference]
-    return [genes[0] if len(genes) == 1 else np.flatnonzero(np.bincount(genes.ravel())) for genes in gene_sets]
+    return list(map(_distinct, gene_sets))
+
+
+def _distinct(genes: np.ndarray) -> np.ndarray:
+    """Do as np.unique does, in a fraction of its time."""
+    rising = np.sort(genes, axis=None)
+    return rising[np.diff(rising, prepend=-1) > 0]
 
 
 def _signature(weights: np.ndarray, differences: np.ndarray, count: int) -> list[np.ndarray]:
@@ -147,7 +160,7 @@ def _signature(weights: np.ndarray, differences: np.ndarray, count: int) -> list
     if not count:
         return []
     turns = _ranked(weights * differences, count).T.ravel()
-    return [turns[np.sort(np.unique(turns, return_index=True)[1])[:count]]]
+    return [np.sort(turns[np.sort(np.unique(turns, return_index=True)[1])[:count]])]
 
 
 def _ranked(scores: np.ndarray, count: int) -> np.ndarray:
@@ -171,26 +184,33 @@ def _ridge(z: Standardized, problems: Problems, penalty: float) -> np.ndarray:
         f"Ridge regression on {n_samples:,} samples and {n_genes:,} genes",
         "Choose fewer genes with mask_var= or fewer samples with mask_obs=.",
     )
-    root, basis = problems.root_weights[:, None], problems.basis
-    if n_samples <= n_genes:
-        gram = z.sample_gram * root
-        gram *= _transposed(root)
-        whole = np.einsum("lii->l", gram)
-        gram -= _transposed(basis) @ (basis @ gram)
-        gram -= (gram @ _transposed(basis)) @ basis
-        return z.combine(_solve(gram, whole, problems.residuals, penalty / n_samples) * root)
-    gram = np.array([z.gene_gram(own) for own in problems.root_weights])
-    whole, coordinates = np.einsum("lii->l", gram), z.combine(basis * root)
-    gram -= _transposed(coordinates) @ coordinates
-    return _solve(gram, whole, z.combine(problems.residuals * root), penalty / n_samples)
+    by_sample, solved = n_samples <= n_genes, []
+    for span in spans(len(problems.basis), _STACK_VALUES // min(z.shape) ** 2):
+        some = problems.among(span)
+        root, basis, right = some.root_weights[:, None], some.basis, some.residuals
+        if by_sample:
+            gram = z.sample_gram * root
+            gram *= _transposed(root)
+            whole = np.einsum("lii->l", gram)
+            # One product takes the terms out of the rows and of the columns.
+            half = basis @ gram
+            half -= half @ _transposed(basis) @ basis / 2
+            gram -= _transposed(np.hstack([basis, half])) @ np.hstack([half, basis])
+        else:
+            gram = np.array([z.gene_gram(own) for own in some.root_weights])
+            whole, coordinates, right = np.einsum("lii->l", gram), z.combine(basis * root), z.combine(right * root)
+            gram -= _transposed(coordinates) @ coordinates
+        # Where the terms explain the genes wholly, only rounding is left of them.
+        rounding = max(_COLLINEAR, 100 * np.finfo(z.values.dtype).eps) * whole
+        solved.append(_solve(gram, rounding, right, penalty / n_samples))
+    return z.combine(np.concatenate(solved) * problems.root_weights[:, None]) if by_sample else np.concatenate(solved)
 
 
-def _solve(gram: np.ndarray, whole: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
-    """Solve with `penalty` times the trace on the diagonal. `whole` is the trace before the terms were taken out."""
+def _solve(gram: np.ndarray, rounding: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+    """Solve with `penalty` times the trace on the diagonal. A trace within `rounding` gives 0."""
     diagonal = np.einsum("lii->li", gram)
     trace = diagonal.sum(axis=1)
-    # Where the terms explain the genes wholly, only rounding is left of them.
-    informative = trace > _COLLINEAR * whole
+    informative = trace > rounding
     diagonal += np.where(informative, penalty * trace, 1)[:, None]
     return _transposed(np.linalg.solve(gram, _transposed(right))) * informative[:, None, None]
 

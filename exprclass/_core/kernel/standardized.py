@@ -1,107 +1,84 @@
-"""Some samples and genes of a matrix, centred and scaled, as a linear operator that needs little memory."""
+"""Centred and scaled values, whose subsets of samples share one Gram matrix."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ..memory import require_memory
 from ..parallel import spans
 
-_TILE_VALUES = 2**22
+_DOUBLE_UP_TO = 2**21
+"""More values than this are held in single precision, which halves their memory and the time of their products."""
+_CACHED_VALUES, _TILE_VALUES = 2**16, 2**22
+
+
+def standardized(values: np.ndarray, rows: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> "Standardized":
+    """Give ``(values[rows] - mean) * factor``, with 0 for a missing value."""
+    size = len(rows) * len(mean)
+    require_memory(
+        4 * size,
+        f"Standardising {len(rows):,} samples x {len(mean):,} genes",
+        "Choose fewer genes with mask_var= or fewer samples with mask_obs=.",
+    )
+    z = np.empty((len(rows), len(mean)), np.float64 if size <= _DOUBLE_UP_TO else np.float32)
+    for span in spans(len(rows), _CACHED_VALUES // len(mean)):
+        part = np.multiply(values[rows[span]] - mean, factor, out=z[span], casting="same_kind")
+        if (missing := np.isnan(part)).any():
+            part[missing] = 0
+    return Standardized(z)
 
 
 @dataclass(frozen=True, eq=False)
 class Standardized:
-    """The matrix Z = (values - mean) * factor, with 0 for a missing value.
-
-    A small Z is computed once and kept. A large one is computed a tile at a time, whenever it is needed.
-    """
+    """The matrix Z (sample, gene). Its products come back in double precision."""
 
     values: np.ndarray
-    """(sample, gene), as stored."""
-    rows: np.ndarray
-    """The positions of Z's samples in `values`."""
-    mean: np.ndarray
-    factor: np.ndarray
-    """Like `mean`, for every gene of `values`. Both are finite."""
-    has_missing: bool
-    columns: np.ndarray | None = None
-    """The positions of Z's genes in `values`. None for all."""
+    part_of: "tuple[Standardized, np.ndarray] | None" = None
+    """If Z is only some rows of `values`: the whole, and their positions in it."""
 
     @property
     def shape(self) -> tuple[int, int]:
         """Samples and genes."""
-        return len(self.rows), len(self.mean if self.columns is None else self.columns)
+        return len(self.part_of[1] if self.part_of else self.values), self.values.shape[1]
 
     def subset(self, genes: np.ndarray) -> "Standardized":
-        """Keep the genes at these positions in `values`."""
-        subset = replace(self, columns=genes)
-        if self.columns is None and self._is_small:
-            vars(subset)["_whole"] = self._whole.take(genes, axis=1)
-        return subset
+        """Keep the genes at these positions."""
+        return Standardized(self.values.take(genes, axis=1)[self._rows])
 
     def among(self, samples: np.ndarray) -> "Standardized":
         """Keep the masked samples, centred and scaled as they are."""
-        return replace(self, rows=self.rows[samples])
+        whole, rows = self.part_of or (self, np.arange(len(samples)))
+        return Standardized(self.values, (whole, rows[samples]))
 
     def project(self, gene_weights: np.ndarray) -> np.ndarray:
         """Multiply (..., gene) by Z transposed: (..., sample)."""
-        flat = gene_weights.reshape(-1, self.shape[1])
-        product = np.zeros((len(flat), self.shape[0]))
-        for rows, genes, tile in self._tiles():
-            product[:, rows] += flat[:, genes] @ tile.T
-        return product.reshape(*gene_weights.shape[:-1], -1)
+        flat = gene_weights.reshape(-1, self.shape[1]).astype(self.values.dtype, copy=False)
+        return (flat @ self.values[self._rows].T).astype(float, copy=False).reshape(*gene_weights.shape[:-1], -1)
 
     def combine(self, sample_weights: np.ndarray) -> np.ndarray:
         """Multiply (..., sample) by Z: (..., gene)."""
-        flat = sample_weights.reshape(-1, self.shape[0])
-        if self._is_small:
-            product = flat @ self._whole
-        else:
-            product = np.zeros((len(flat), self.shape[1]))
-            for rows, genes, tile in self._tiles():
-                product[:, genes] += flat[:, rows] @ tile
-        return product.reshape(*sample_weights.shape[:-1], -1)
-
-    def measured(self, genes: np.ndarray) -> np.ndarray:
-        """Tell, for masks (mask, gene), which samples have a value for any gene in each: (mask, sample)."""
-        return np.stack([(genes & ~np.isnan(self.values[row])).any(axis=1) for row in self.rows], axis=1)
+        given = sample_weights.reshape(-1, self.shape[0])
+        flat = np.zeros((len(given), len(self.values)), self.values.dtype)
+        flat[:, self._rows] = given
+        return (flat @ self.values).astype(float, copy=False).reshape(*sample_weights.shape[:-1], -1)
 
     @cached_property
     def sample_gram(self) -> np.ndarray:
-        """Z Z', if there are no more samples than genes."""
-        return sum((tile @ tile.T for _, _, tile in self._tiles()), np.zeros(()))
+        """Z Z', in the precision of the values."""
+        if self.part_of is None:
+            return self.values @ self.values.T
+        whole, rows = self.part_of
+        return whole.sample_gram[rows].take(rows, axis=1)
 
     def gene_gram(self, root_weights: np.ndarray) -> np.ndarray:
-        """Give Z' W Z, if there are more samples than genes."""
-        weighted = (tile * root_weights[rows, None] for rows, _, tile in self._tiles())
-        return sum((tile.T @ tile for tile in weighted), np.zeros(()))
+        """Give Z' W Z."""
+        gram, roots = np.zeros((self.shape[1],) * 2), root_weights.astype(self.values.dtype)[:, None]
+        for span in spans(len(roots), _TILE_VALUES // self.shape[1]):
+            tile = self.values[self.part_of[1][span] if self.part_of else span] * roots[span]
+            gram += tile.T @ tile
+        return gram
 
     @property
-    def _is_small(self) -> bool:
-        return self.shape[0] * self.shape[1] <= _TILE_VALUES
-
-    @cached_property
-    def _whole(self) -> np.ndarray:
-        return self._tile(slice(None), slice(None))
-
-    def _tiles(self) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Cut Z across its longer side, so that the Gram matrix of the shorter is a sum over the tiles."""
-        (n_samples, n_genes), every = self.shape, slice(None)
-        if self._is_small:
-            yield every, every, self._whole
-        elif n_samples <= n_genes:
-            yield from ((every, span, self._tile(every, span)) for span in spans(n_genes, _TILE_VALUES // n_samples))
-        else:
-            yield from ((span, every, self._tile(span, every)) for span in spans(n_samples, _TILE_VALUES // n_genes))
-
-    def _tile(self, rows: slice, span: slice) -> np.ndarray:
-        genes = span if self.columns is None else self.columns[span]
-        stored = self.values[self.rows[rows] if self.columns is None else self.rows[rows, None], genes]
-        tile = np.ascontiguousarray(stored, dtype=np.float64)
-        tile -= self.mean[genes]
-        tile *= self.factor[genes]
-        if self.has_missing:
-            tile[np.isnan(tile)] = 0
-        return tile
+    def _rows(self) -> np.ndarray | slice:
+        return self.part_of[1] if self.part_of else slice(None)

@@ -71,6 +71,9 @@ class StackedClassifier(Classifier):
     takes_covariates: ClassVar[bool] = False
     """Whether it reads `Prepared.covariates`, and the `covariates` of `_decide`."""
 
+    _fits_by_fold: ClassVar[bool] = False
+    """Whether it works a fold at a time, on something that all labellings share, so that it wants many at once."""
+
     n_groups_: int
 
     def fit(self, X: Any, y: Any) -> Self:

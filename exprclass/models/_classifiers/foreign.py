@@ -14,6 +14,7 @@ from ..._core.kernel.training_sets import TrainingSets, binary_problems, class_d
 from ..._core.matrix import Matrix
 from ..._core.messages import listed
 from ..._core.parallel import map_blocks
+from .._base import is_built_in
 from .._recipe import Prepared
 from .._seeding import parts_of, seeded
 from .base import Decisions, Queries, StackedClassifier
@@ -93,7 +94,9 @@ class ForeignClassifier(BinaryClassifier):
     def _fit_one(self, x: np.ndarray, labels: np.ndarray, genes: np.ndarray) -> tuple[Any, np.ndarray]:
         fitted = clone(self.estimator)
         with _SHARED_GENERATOR if any(map(_draws_from_shared_generator, parts_of(fitted))) else nullcontext():
-            fitted.fit(x.take(genes, axis=1), labels)
+            # Another library's estimator gets a copy, since it may write into what it is given.
+            whole = len(genes) == x.shape[1] and is_built_in(type(fitted))
+            fitted.fit(x if whole else x.take(genes, axis=1), labels)
         if not hasattr(fitted, "classes_"):
             raise TypeError(f"{type(fitted).__name__}.fit must set classes_, as in self.classes_ = np.unique(y).")
         return fitted, genes

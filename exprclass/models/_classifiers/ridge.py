@@ -1,16 +1,15 @@
 """The default classifier: ridge regression on the classes, averaged over sets of genes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ..._core.kernel.coordinates import column_means
 from ..._core.kernel.ridge import GENES_BY_WEIGHT, fit_ridge, gene_scale
 from ..._core.kernel.scores import set_moments
-from ..._core.kernel.standardized import Standardized
+from ..._core.kernel.standardized import Standardized, standardized
 from ..._core.kernel.sums import Kernel
 from ..._core.kernel.training_sets import TrainingSets
 from ..._core.matrix import Matrix
@@ -77,6 +76,7 @@ class Ridge(StackedClassifier):
     needs = "logs"
     recenters = True
     takes_covariates = True
+    _fits_by_fold = True
     default_cv = 10
     tunable: ClassVar = {"n_genes": (*GENE_COUNTS, None)}
     state: ClassVar = {
@@ -94,14 +94,14 @@ class Ridge(StackedClassifier):
 
     def _fit(self, prepared: Prepared, labels: np.ndarray) -> None:
         covariates, everyone = prepared.covariates, np.ones(len(labels), dtype=bool)
-        z = _standardized(_held(prepared, [self.n_genes]), everyone, None)
+        scaling = _Scaling.of(_held(prepared, [self.n_genes]), everyone, None)
         terms, covariate_mean, covariate_scale = _terms(covariates, everyone)
         with one_blas_thread():
-            (fit,) = fit_ridge(z, terms, labels[None], self.n_groups_, [self.n_genes])
+            (fit,) = fit_ridge(scaling.applied(everyone), terms, labels[None], self.n_groups_, [self.n_genes])
         weights, term_weights = (_by_class(values[0], axis=0) for values in fit)
         self.markers_ = np.flatnonzero(weights.any(axis=0))
         self.weights_ = weights[:, self.markers_]
-        self.mean_, self.scale_ = z.mean[self.markers_], 1 / z.factor[self.markers_]
+        self.mean_, self.scale_ = scaling.mean[self.markers_], 1 / scaling.factor[self.markers_]
         self.intercepts_ = term_weights[:, 0]
         self.covariate_weights_ = None if covariates is None else term_weights[:, 1:] / covariate_scale
         self.covariate_mean_ = None if covariates is None else covariate_mean
@@ -143,8 +143,11 @@ class Ridge(StackedClassifier):
     def _sweep(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, counts: Sequence[int | None]
     ) -> Decisions:
-        decide = partial(_decide_fold, _held(prepared, counts), prepared, sets, queries, counts)
-        return Decisions(np.concatenate(list(map_blocks(decide, range(len(sets.train)), n_jobs, "Folds")), axis=1))
+        x, everyone = _held(prepared, counts), np.ones(sets.train.shape[1], dtype=bool)
+        shared = _Scaling.of(x, everyone, None).applied(everyone) if prepared.all_train else None
+        decide = partial(_decide_fold, x, shared, prepared, sets, queries, counts)
+        decided = map_blocks(decide, range(len(sets.train)), n_jobs, "Folds", size=x.size)
+        return Decisions(np.concatenate(list(decided), axis=1))
 
     def _cost(self, n_samples: int, n_genes: int, n_groups: int, n_folds: int) -> float:
         chosen = min(n_genes, sum(GENES_BY_WEIGHT) * n_groups)
@@ -167,41 +170,69 @@ def _held(prepared: Prepared, counts: Sequence[int | None]) -> Matrix:
     return x if x.in_memory else Matrix(x.dense(), x.samples, x.genes)
 
 
+class _Scaling(NamedTuple):
+    """What standardises the genes of a matrix in memory. A gene that is constant, or may not be used, becomes 0."""
+
+    values: np.ndarray
+    rows: np.ndarray
+    mean: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, x: Matrix, train: np.ndarray, usable: np.ndarray | None) -> "_Scaling":
+        """Learn from the masked samples."""
+        assert x.in_memory
+        _, (mean,), (variance,) = set_moments(Kernel(x), train[None])
+        scale = gene_scale(variance if usable is None else np.where(usable, variance, 0))
+        return cls(*x.in_memory, np.nan_to_num(mean), 1 / scale)
+
+    def applied(self, samples: np.ndarray) -> Standardized:
+        """Standardise the masked samples."""
+        return standardized(self.values, self.rows[samples], self.mean, self.factor)
+
+
 def _decide_fold(
-    x: Matrix, prepared: Prepared, sets: TrainingSets, queries: Queries, counts: Sequence[int | None], fold: int
+    x: Matrix,
+    shared: Standardized | None,
+    prepared: Prepared,
+    sets: TrainingSets,
+    queries: Queries,
+    counts: Sequence[int | None],
+    fold: int,
 ) -> np.ndarray:
-    """Give decision values (labelling, test sample, count, class)."""
-    train, test = sets.train[fold], queries.sample[queries.fold == fold]
-    decisions = np.empty((len(sets.labels), len(test), len(counts), sets.n_groups))
-    if not len(test):
+    """Give decision values (labelling, test sample, count, class). `shared` holds all samples, standardised."""
+    train, test = sets.train[fold], np.zeros(x.shape[0], dtype=bool)
+    test[queries.sample[queries.fold == fold]] = True
+    decisions = np.empty((len(sets.labels), test.sum(), len(counts), sets.n_groups))
+    if not test.any():
         return decisions
-    z = _standardized(x, train, None if prepared.usable is None or set(counts) == {0} else prepared.usable[fold])
-    tested, terms = replace(z, rows=_stored(x)[1][test]), _terms(prepared.covariates, train)[0]
-    values_a_labelling = max(min(z.shape) ** 2, (sets.n_groups + terms.shape[1]) * max(z.shape))
-    for span in spans(len(sets.labels), _STACK_VALUES // values_a_labelling):
+    if shared is None:
+        scaling = _Scaling.of(
+            x, train, None if prepared.usable is None or set(counts) == {0} else prepared.usable[fold]
+        )
+        z, tested = scaling.applied(train), scaling.applied(test)
+    else:
+        z, tested = shared.among(train), shared.among(test)
+    terms = _terms(prepared.covariates, train)[0]
+    measured = None if prepared.covariates is not None else _measured(x, test)
+    for span in spans(len(sets.labels), _STACK_VALUES // ((sets.n_groups + terms.shape[1]) * max(z.shape))):
         fits = fit_ridge(z, terms[train], sets.labels[span][:, train], sets.n_groups, counts)
         for place, fit in enumerate(fits):
             decision = tested.project(fit.genes) + fit.terms @ terms[test].T
-            if z.has_missing and prepared.covariates is None:
-                used = np.count_nonzero(fit.genes, axis=1) > 0
-                blank = used.any(axis=1, keepdims=True) & ~tested.measured(used)
+            if measured is not None:
+                used = np.asarray(fit.genes.any(axis=1))
+                blank = used.any(axis=1, keepdims=True) & (used.astype(np.float32) @ measured.T == 0)
                 decision = np.where(blank[:, None], np.nan, decision)
             decisions[span, :, place] = _by_class(decision, axis=1).swapaxes(1, 2)
     return decisions
 
 
-def _stored(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
+def _measured(x: Matrix, samples: np.ndarray) -> np.ndarray | None:
+    """Give the masked samples 1 for a value and 0 for a missing one. None if none is missing."""
     assert x.in_memory
-    return x.in_memory
-
-
-def _standardized(x: Matrix, train: np.ndarray, usable: np.ndarray | None) -> Standardized:
-    """Standardise the masked samples by themselves. A gene that is constant, or may not be used, becomes 0."""
-    n, mean, variance = set_moments(Kernel(x), np.stack([train, ~train]))
-    scale = gene_scale(variance[0] if usable is None else np.where(usable, variance[0], 0))
-    values, rows = _stored(x)
-    has_missing = bool((n.sum(axis=0) < len(train)).any())
-    return Standardized(values, rows[train], np.nan_to_num(mean[0]), 1 / scale, has_missing)
+    values, rows = x.in_memory
+    missing = np.isnan(values[rows[samples]])
+    return (~missing).astype(np.float32) if missing.any() else None
 
 
 def _terms(covariates: np.ndarray | None, train: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -66,6 +66,7 @@ class RidgeCox(StackedClassifier):
     needs = "logs"
     default_cv = 10
     takes_covariates = True
+    _fits_by_fold = True
     tunable = {"n_genes": (*GENE_COUNTS, None)}  # noqa: RUF012
     state = {  # noqa: RUF012
         "markers": ("marker",),
@@ -218,7 +219,8 @@ class RidgeCox(StackedClassifier):
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, n_jobs: int | None, details: bool
     ) -> Decisions:
         one_fold = partial(self._validate_fold, prepared, sets, queries, details)
-        return Decisions.concatenate(list(map_blocks(one_fold, range(len(sets.train)), n_jobs, "Folds")), axis=1)
+        decided = map_blocks(one_fold, range(len(sets.train)), n_jobs, "Folds", size=prepared.values.size)
+        return Decisions.concatenate(list(decided), axis=1)
 
     def _validate_fold(
         self, prepared: Prepared, sets: TrainingSets, queries: Queries, details: bool, fold: int

@@ -22,7 +22,7 @@ from .folds import Folds, Splitter
 from .outcome import Outcome
 
 STACK_VALUES = 2**23
-_LABELLINGS = 16
+_LABELLINGS, _LABELLINGS_A_FOLD = 16, 128
 
 Validate = Callable[[Prepared, TrainingSets, Queries, int | None], Decisions]
 
@@ -177,17 +177,25 @@ class Validation:
         """Cross-validate within each training set (set, sample): (set, sample, class), NaN outside it."""
         if self.open_settings:
             return np.stack([self.tune(labels, rows).decision for rows in train])
-        decision = np.full((*train.shape, len(self.outcome.groups)), np.nan)
-        folds, owners = self.splitter.within(self.outcome.strata(labels), train)
-        if len(owners):
-            (decided,) = self._run(partial(self.model._validate, details=False), labels[None], folds).decision
-            decision[owners[folds.queries.fold], folds.queries.sample] = decided
-        return decision
+        within = partial(self._within, labels)
+        return np.stack(list(map_blocks(within, list(train), self.n_jobs, "Inner folds", size=self.x.size)))
 
     @property
     def recipe_sees_labels(self) -> bool:
         """Whether the recipe must be fitted again for each permutation."""
         return self.recipe.uses_labels or self.groupby in self.recipe.obs_columns
+
+    def _within(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Cross-validate the masked samples. That only calibrates, so steps that see no label or batch are shared."""
+        decision = np.full((len(train), len(self.outcome.groups)), np.nan)
+        inner, own, strata = self.among(train), labels[train], self.outcome.strata(labels)
+        complete = np.bincount(strata[train], minlength=strata.max() + 1)[strata].min() >= 2
+        if complete and (folds := inner.splitter.inner(strata[train])) is not None:
+            shares = not (self.recipe.uses_labels or self.recipe.obs_columns)
+            shared = replace(inner.prepared(own), all_train=True) if shares else None
+            (decided,) = inner._run(partial(self.model._validate, details=False), own[None], folds, shared).decision
+            decision[np.flatnonzero(train)[folds.queries.sample]] = decided
+        return decision
 
     def _with(self, settings: Mapping[str, Any]) -> Self:
         return replace(self, model=self.model._with(**settings))
@@ -217,22 +225,25 @@ class Validation:
         rising, places = np.unique(np.minimum(counts, prepared.n_usable) if clip else counts, return_inverse=True)
         return self.model._sweep(prepared, sets, queries, n_jobs, rising.tolist())[:, :, places]
 
-    def _run(self, validate: Validate, labels: np.ndarray, folds: Folds) -> Decisions:
+    def _run(self, validate: Validate, labels: np.ndarray, folds: Folds, shared: Prepared | None = None) -> Decisions:
         """Decide (labelling, query, ...), in blocks of labellings and folds that share what they can."""
         n_folds = len(folds.train)
-        if self.recipe.stacks and not self.recipe_sees_labels:
+        if shared is None and self.recipe.stacks and not self.recipe_sees_labels:
             shared = self._prepare(labels[0], folds.train)
+        if shared is None:
+            by_fold, by_labelling = spans(n_folds, 1), spans(len(labels), 1 if self.recipe_sees_labels else len(labels))
+        elif self.model._fits_by_fold:
+            by_fold, by_labelling = spans(n_folds, n_folds), spans(len(labels), _LABELLINGS_A_FOLD)
+        else:
             # Folds that stay together add up to the whole, which saves summing that for each few of them.
             room = STACK_VALUES // max(1, shared.values.shape[1])
             rows_a_fit = 0 if (~folds.train).sum(axis=1).max() <= 1 else 3 * len(self.outcome.groups)
             by_fold = spans(n_folds, room // max(1, rows_a_fit))
             by_labelling = spans(len(labels), min(_LABELLINGS, room // max(1, rows_a_fit * n_folds)))
-        else:
-            shared, by_fold = None, spans(n_folds, 1)
-            by_labelling = spans(len(labels), 1 if self.recipe_sees_labels else len(labels))
         blocks = list(product(by_labelling, by_fold))
-        decided = list(map_blocks(partial(self._block, shared, labels, folds, validate), blocks, self.n_jobs, "Folds"))
-        return Decisions.tiled(decided, len(by_fold))
+        decide = partial(self._block, shared, labels, folds, validate)
+        decided = map_blocks(decide, blocks, self.n_jobs, "Folds", size=self.x.size if shared is None else 1)
+        return Decisions.tiled(list(decided), len(by_fold))
 
     def _block(
         self, shared: Prepared | None, labels: np.ndarray, folds: Folds, validate: Validate, block: tuple[slice, slice]

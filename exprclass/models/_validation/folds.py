@@ -147,21 +147,6 @@ class Splitter:
         test = test[test.any(axis=1)]
         return Folds(~test, test)
 
-    def within(self, labels: np.ndarray, train: np.ndarray) -> tuple[Folds, np.ndarray]:
-        """Stack the inner folds of training sets (set, sample), and give the set that each belongs to.
-
-        A set that has under two samples of a class has none.
-        """
-        tests, owners = [np.empty((0, len(labels)), dtype=bool)], []
-        for number, rows in enumerate(train):
-            complete = np.bincount(labels[rows], minlength=labels.max() + 1)[labels].min() >= 2
-            if complete and (inner := self.among(rows).inner(labels[rows])) is not None:
-                tests.append(np.zeros((len(inner.test), len(labels)), dtype=bool))
-                tests[-1][:, rows] = inner.test
-                owners += [number] * len(inner.test)
-        test = np.concatenate(tests)
-        return Folds(train[owners] & ~test, test), np.array(owners, dtype=int)
-
     @property
     def _n_folds(self) -> int:
         if isinstance(self.cv, str) and self.cv != "auto":

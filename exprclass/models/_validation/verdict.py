@@ -20,6 +20,8 @@ _LOOKS = (15, 39, 71, 109)
 _ENOUGH_TO_PASS, _ENOUGH_TO_FAIL = 39, 5
 """A test passes if none of the first 39 permutations reaches the real labels, or under 5 of 109 do: 4.8% on noise."""
 _QUICK_FOLDS = (5, 10, 20, "loo")
+_PLENTY = 1000
+"""With more samples than this, three folds leave enough to train on."""
 
 
 class Verdict(NamedTuple):
@@ -153,7 +155,7 @@ def _label_free_folds(validation: Validation, own: Folds) -> Iterator[Folds]:
         yield splitter.split(unlabelled)
     else:
         n_units = splitter.n_units(len(unlabelled))
-        for cv in _QUICK_FOLDS:
+        for cv in (3, *_QUICK_FOLDS) if n_units > _PLENTY else _QUICK_FOLDS:
             yield replace(splitter, cv=cv if cv != "loo" and int(cv) < n_units else "loo", n_repeats=1).split(
                 unlabelled
             )
