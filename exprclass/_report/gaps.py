@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from .. import get
 from .._core.messages import listed
+from .._store.results import CLUSTERING_TOOLS
 from .tables import scored_roles
 
 _TRAINING_TOOLS = ("tl.classify", "tl.vote", "tl.signature", "tl.risk_score")
-_CLUSTERING_TOOLS = ("tl.som", "tl.kmeans", "tl.hclust", "tl.consensus")
 
 
 def not_done(adata: AnnData, results: Mapping[str, xr.Dataset]) -> list[str]:
@@ -36,7 +36,7 @@ def not_done(adata: AnnData, results: Mapping[str, xr.Dataset]) -> list[str]:
             key for key, function in made_by.items() if function == "tl.s2n" and "p_value" not in results[key]
         ],
         "The clusters of {} were not tested, and clustering finds some in any data.": [
-            key for key, function in made_by.items() if function in _CLUSTERING_TOOLS and key not in tested
+            key for key, function in made_by.items() if function in CLUSTERING_TOOLS and key not in tested
         ],
     }
     lines = [text.format(listed(keys, 10)) for text, keys in gaps.items() if keys]

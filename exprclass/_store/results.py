@@ -14,6 +14,9 @@ from .encoding import GENE_DIMS, SAMPLE_DIMS, decode, is_encoded, is_remnant
 from .history import HISTORY_KEY
 from .identity.checksums import changes
 
+CLUSTERING_TOOLS = ("tl.som", "tl.kmeans", "tl.hclust", "tl.consensus")
+"""Those that make clusters without testing them."""
+
 
 def result_keys(adata: AnnData) -> list[str]:
     """Name the stored results."""

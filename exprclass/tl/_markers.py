@@ -16,6 +16,7 @@ from .._store.reading.expression import Labelled, class_positions, expression, l
 from .._store.reading.inputs import Mask, categories, column, mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
+from ..models._risk.outcome import simpler_forms
 from ._guards.design import read_design
 from ._guards.leaks import find_leaks
 from ._marker_tests.model import CovariateValues, marker_covariates, marker_model
@@ -133,7 +134,10 @@ def markers(
     if n_lacking := int((wanted & ~complete).sum()):
         run.remarks.append(f"Left out, for lack of a covariate: {counted(n_lacking, 'sample')}.")
 
-    leaks = find_leaks(run, data, outcome.response, fixed_genes=fixed_genes, predicts=False, adjusted=names)
+    forms = simpler_forms(outcome.time, outcome.event) if isinstance(outcome, Survival) else ()
+    leaks = find_leaks(
+        run, data, outcome.response, stand_ins=forms, fixed_genes=fixed_genes, predicts=False, adjusted=names
+    )
     design = read_design(
         run, data, data.labels, strata=strata, cv_groups=patients, adjusted=names, units_parameter="patients",
         permutes=False,

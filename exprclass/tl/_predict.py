@@ -9,13 +9,11 @@ import pandas as pd
 import xarray as xr
 from anndata import AnnData
 
-from .._core.matrix import Matrix
-from .._core.normalize.scale import Scale
 from .._core.options import check_range
 from .._core.positions import padded
 from .._store.docs import documented
 from .._store.predictions.calls import calls_columns, calls_dataset, calls_summary, probability_lines
-from .._store.reading.expression import Expression, expression
+from .._store.reading.expression import Expression, expression, without_genes
 from .._store.reading.inputs import Mask, categories, column, mask
 from .._store.run import Run
 from ..models._identifiers import as_names
@@ -23,7 +21,6 @@ from ..models._predictor import prediction
 from ..models._predictor.checks.screening import Screening, SkipChecks
 from ..models._predictor.predictor import Predictor
 from ..models._predictor.transfer.adaptation import adapt, adapt_if_needed
-from ..models._recipe import Recipe
 from ..models._risk.cox import RidgeCox
 from ..models._validation.probabilities import class_shares
 from ._guards.leaks import class_in_combat
@@ -164,7 +161,11 @@ def predicted(
             "leaked into its own values. Predict from the uncorrected values; for another lab, see reference=."
         )
 
-    data = _values(adata, gene_names, layer, mask_obs) if model._needs_genes else _no_values(adata, mask_obs)
+    data = (
+        _values(adata, gene_names, layer, mask_obs)
+        if model._needs_genes
+        else without_genes(adata, mask(adata, mask_obs, "mask_obs"))
+    )
     screening = Screening(model, data.x, min_coverage, skip_checks, adata.var)
     adjustments: list[str] = []
     if isinstance(reference, str) and reference == "auto":
@@ -197,12 +198,6 @@ def _values(adata: AnnData, gene_names: str | None, layer: str | None, rows: Mas
         return data
     names = pd.Index(as_names(column(adata, gene_names, "var")), dtype=object)
     return replace(data, x=replace(data.x, genes=names))
-
-
-def _no_values(adata: AnnData, mask_obs: Mask) -> Expression:
-    rows = mask(adata, mask_obs, "mask_obs")
-    x = Matrix(np.empty((rows.sum(), 0)), adata.obs_names[rows], adata.var_names[:0])
-    return Expression(x, rows, Recipe(), None, [], Scale("logs"), x)
 
 
 def _truth(adata: AnnData, groupby: str | None, groups: np.ndarray) -> np.ndarray:

@@ -21,11 +21,10 @@ from .._store.reading.expression import Expression, expression
 from .._store.reading.inputs import Mask
 from .._store.run import Run
 from ..models._recipe import RecipeLike
-from ._discovery.associations import annotations_of, score_associations
+from ._discovery.associations import FDR, NOTABLE, annotations_of, score_associations
 
 CHECKS = ("little depth", "few genes", "unlike all others", "has a twin")
 _FEWEST_SAMPLES = 4
-_FDR, _NOTABLE = 0.05, 0.3
 
 
 @documented
@@ -162,8 +161,8 @@ def _component_lines(result: xr.Dataset) -> list[str]:
     lines = []
     for number, share in zip(result["component"].values, result["variance_share"].values, strict=True):
         own = result.sel(component=number)
-        strengths = own["association"].to_series()[own["association_fdr"].values <= _FDR]
-        if len(followed := strengths[strengths >= _NOTABLE].nlargest(3)):
+        strengths = own["association"].to_series()[own["association_fdr"].values <= FDR]
+        if len(followed := strengths[strengths >= NOTABLE].nlargest(3)):
             columns = (
                 f"{'depth' if name == '(depth)' else f'obs[{name!r}]'} ({r:.2f})" for name, r in followed.items()
             )

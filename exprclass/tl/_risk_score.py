@@ -9,18 +9,16 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.clinical.survival import concordance
-from .._core.matrix import Matrix
 from .._core.messages import counted, listed
-from .._core.normalize.scale import Scale
 from .._core.options import as_list
 from .._core.positions import evenly
 from .._store.docs import documented
 from .._store.predictions.calls import calls_columns
 from .._store.reading import clinical
-from .._store.reading.expression import Expression, Labelled, expression
+from .._store.reading.expression import Expression, Labelled, expression, without_genes
 from .._store.reading.inputs import Mask, column, mask
 from .._store.run import Run, SeedLike
-from ..models._recipe import Recipe, RecipeLike
+from ..models._recipe import RecipeLike
 from ..models._risk.cox import RidgeCox
 from ..models._risk.outcome import FEWEST_EVENTS, CensoredTimes
 from ..models._validation.folds import CVLike, Folds
@@ -135,7 +133,7 @@ def risk_score(
     groups = estimator._groups()
     outcome, labels = CensoredTimes.of(times, events, training, groups)
     if n_genes == 0 and not adata.n_vars:
-        values = _without_genes(adata, rows)
+        values = without_genes(adata, rows)
     else:
         values = expression(
             adata, layer=layer, mask_obs=rows, mask_var=mask_var, recipe=recipe, needs="logs", train=training, run=run
@@ -169,11 +167,6 @@ def risk_score(
         lines.append("That is for genes and covariates together. tl.compare sets it against a run with n_genes=0.")
     archive = archive_of(study, model, result)
     return run.store(result, "\n  ".join(lines), obs=calls_columns(result, data.dtype), model=archive)
-
-
-def _without_genes(adata: AnnData, rows: np.ndarray) -> Expression:
-    x = Matrix(np.empty((rows.sum(), 0)), adata.obs_names[rows], adata.var_names)
-    return Expression(x, rows, Recipe(), None, [], Scale("logs", level_set=True), x)
 
 
 def _without_times(run: Run, data: Expression, times: np.ndarray) -> Expression:

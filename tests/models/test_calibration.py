@@ -6,6 +6,11 @@ from sklearn.linear_model import LogisticRegression
 from exprclass.models._validation.calibration import fit_calibration
 
 
+def called(fitted, scores):
+    winner = (scores - fitted.offset).argmax(-1)
+    return np.take_along_axis(fitted.balanced(scores), winner[..., None], -1)[..., 0] >= fitted.threshold
+
+
 def two_classes(n, share, distance, seed=0):
     labels = (np.arange(n) < share * n).astype(int)
     score = np.random.default_rng(seed).normal(size=n) + distance * labels - 3
@@ -49,7 +54,7 @@ def test_new_calls_are_wrong_about_as_often_as_allowed(max_error):
     fitted = fit_calibration(*two_classes(10000, 0.5, 1.5), max_error=max_error, recenter=True)
     new, labels = two_classes(10000, 0.5, 1.5, seed=1)
     wrong = (new - fitted.offset).argmax(-1) != labels
-    assert wrong[fitted.called(new)].mean() == pytest.approx(max_error, abs=0.015)
+    assert wrong[called(fitted, new)].mean() == pytest.approx(max_error, abs=0.015)
 
 
 @pytest.mark.parametrize(("n", "distance", "expected"), [(100, 20, 0.6), (12, 20, 0.9), (100, -1, 0.9)])
@@ -62,7 +67,7 @@ def test_constant_or_reversed_scores_give_the_class_shares(factor):
     scores, labels = two_classes(50, 0.3, 2)
     fitted = fit_calibration(factor * scores, labels, max_error=0.1, recenter=True)
     np.testing.assert_allclose(fitted.probabilities(factor * scores)[0], [[0.7, 0.3]] * 50)
-    assert not fitted.called(scores).any()
+    assert not called(fitted, scores).any()
 
 
 def test_classes_that_never_overlap_are_not_certain():

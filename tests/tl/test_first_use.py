@@ -58,6 +58,8 @@ def test_genes_picked_by_a_part_of_survival_get_no_verdict(picked_by):
     adata = AnnData(values[:, closeness.nlargest(100).index], obs=obs)
     ec.tl.risk_score(adata, rng=0)
     assert bool(ec.get.result(adata, "risk_score")["p_value"].isnull()) == (picked_by is not None)
+    ec.tl.markers(adata, time="time", event="event")
+    assert bool(ec.get.result(adata, "markers")["p_value"].isnull().all()) == (picked_by is not None)
 
 
 def test_the_summary_says_when_the_threshold_is_fixed_and_what_a_panel_needs():

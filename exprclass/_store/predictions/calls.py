@@ -34,6 +34,7 @@ def calls_dataset(
     role: np.ndarray,
     truth: np.ndarray,
     refused: np.ndarray | None = None,
+    **further: xr.Variable,
 ) -> xr.Dataset:
     """Build the result for all `samples` from arrays along the masked `rows`.
 
@@ -63,7 +64,7 @@ def calls_dataset(
     used = {dim for dims, _ in arrays.values() for dim in dims}
     labels = {dim: values for dim, values in model.estimator._labels(model.groups).items() if dim in used}
     return xr.Dataset(
-        {**variables, "p_value": xr.Variable((), np.array(model.p_value))},
+        {**variables, "p_value": xr.Variable((), np.array(model.p_value)), **further},
         {"sample": samples, "group": model.groups, **labels},
         {"min_strength": model.min_strength, **({} if model.max_error is None else {"max_error": model.max_error})},
     )

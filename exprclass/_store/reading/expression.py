@@ -169,6 +169,12 @@ def _check_panel(given: Recipe, used: Recipe, n_genes: int) -> list[str]:
     return [f"Size factors from {counted(n_genes, 'gene')} erase a change that most share. {advice}."] if taken else []
 
 
+def without_genes(adata: AnnData, rows: np.ndarray) -> Expression:
+    """Give the masked samples with no values, for a model of clinical columns alone."""
+    x = Matrix(np.empty((rows.sum(), 0)), adata.obs_names[rows], adata.var_names[:0])
+    return Expression(x, rows, Recipe(), None, [], Scale("logs", level_set=True), x)
+
+
 def labelled(
     adata: AnnData,
     groupby: str,

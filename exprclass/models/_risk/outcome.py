@@ -16,6 +16,11 @@ FOLLOW_UP = np.dtype([("time", float), ("event", bool)])
 FEWEST_EVENTS = 2
 
 
+def simpler_forms(time: np.ndarray, event: np.ndarray) -> list[np.ndarray]:
+    """Give what else genes are picked by: the event without its time, and the time and its rank without the event."""
+    return [event.astype(float), time, pd.Series(time).rank().to_numpy()]
+
+
 @dataclass(frozen=True, eq=False)
 class CensoredTimes(Outcome):
     """Labels are rows of `table`. The first decision value is the risk score."""
@@ -50,9 +55,8 @@ class CensoredTimes(Outcome):
         return residuals
 
     def stand_ins(self, labels: np.ndarray) -> list[np.ndarray]:
-        """Give the event without its time, and the time and its rank without the event."""
-        own = self.table[labels]
-        return [own["event"].astype(float), own["time"], pd.Series(own["time"]).rank().to_numpy()]
+        """Give the times and events apart."""
+        return simpler_forms(self.table["time"][labels], self.table["event"][labels])
 
     def trainable(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
         """Ask for two events."""

@@ -51,13 +51,6 @@ class Calibration(NamedTuple):
             intercept = np.expand_dims(self.intercept + np.log(prior), between)
         return _softmax(np.expand_dims(self.slope[:, None], between) * decision + intercept, axis=-1)
 
-    def called(self, decision: np.ndarray) -> np.ndarray:
-        """Tell, (set, ...), whether the winner's balanced probability reaches the threshold."""
-        between = tuple(range(1, decision.ndim - 1))
-        winner = (decision - np.expand_dims(self.offset, between)).argmax(-1)
-        probability = np.take_along_axis(self.balanced(decision), winner[..., None], -1)[..., 0]
-        return probability >= np.expand_dims(self.threshold, between)
-
 
 def fit_calibration(scores: np.ndarray, labels: np.ndarray, *, max_error: float | None, recenter: bool) -> Calibration:
     """Calibrate out-of-sample decision values, (set, sample, class), which are NaN for samples outside a set.

@@ -11,7 +11,7 @@ from scipy import stats
 from ..._core.testing.batch_tests import confounding_p, cramers_v, cross_table
 from ..._store.results import result_keys
 
-_FDR, _NOTABLE = 0.05, 0.3
+FDR, NOTABLE = 0.05, 0.3
 _FEWEST_KNOWN, _MOST_NUMBERED_LEVELS, _PERMUTATIONS = 8, 6, 199
 
 
@@ -52,7 +52,7 @@ def score_associations(columns: dict[str, pd.Series], scores: np.ndarray) -> xr.
 def followed(measured: xr.Dataset) -> dict[str, float]:
     """Give the strength of each association that is notable, and beyond chance."""
     names, strength, fdr = (measured[name].values for name in ("column", "association", "association_fdr"))
-    kept = (strength >= _NOTABLE) & (fdr <= _FDR)
+    kept = (strength >= NOTABLE) & (fdr <= FDR)
     return dict(zip(names[kept], strength[kept].tolist(), strict=True))
 
 
@@ -90,6 +90,6 @@ def _association(values: pd.Series, labels: np.ndarray, seed: int) -> tuple[floa
     table = cross_table(codes, labels, (codes.max() + 1, len(classes)))
     p_value = stats.chi2_contingency(table, correction=False).pvalue
     # In a sparse table the chi-squared p-value is too small, so permutations have the say wherever they can tell.
-    if p_value <= _FDR and (permuted := confounding_p(codes, labels, _PERMUTATIONS, seed)) > 1.5 / _PERMUTATIONS:
+    if p_value <= FDR and (permuted := confounding_p(codes, labels, _PERMUTATIONS, seed)) > 1.5 / _PERMUTATIONS:
         p_value = max(p_value, permuted)
     return cramers_v(table), float(p_value)

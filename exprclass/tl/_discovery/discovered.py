@@ -11,11 +11,11 @@ from ..._core.options import check_count, check_range
 from ..._core.testing.batch_tests import confounding_p, cramers_v, cross_table
 from ..._store.history import calls
 from ..._store.reading.inputs import categories
-from ..._store.results import is_current, load, result_keys
+from ..._store.results import CLUSTERING_TOOLS, is_current, load, result_keys
 from ..._store.run import Run
 from .._guards.design_columns import batch_names
 
-CLUSTERING_TOOLS = ("tl.som", "tl.kmeans", "tl.hclust", "tl.consensus", "tl.discover")
+_FINDING_TOOLS = (*CLUSTERING_TOOLS, "tl.discover")
 _INHERITED = ("recipe", "layer", "train", "mask_obs")
 _STRONG = 0.5
 _PERMUTATIONS = 199
@@ -45,7 +45,7 @@ def clustering_options(adata: AnnData, groupby: str) -> dict[str, Any]:
             options.pop("recipe", None)
         elif key == groupby or (record["function"] == "tl.consensus" and groupby.rpartition("_k")[0] == key):
             options = {}
-            if record["function"] in CLUSTERING_TOOLS and key in result_keys(adata) and is_current(adata, key):
+            if record["function"] in _FINDING_TOOLS and key in result_keys(adata) and is_current(adata, key):
                 options = {name: params[name] for name in _INHERITED if params.get(name) is not None}
     if "train" in options:
         options["train"] = load(adata, groupby)["train"].values

@@ -14,6 +14,7 @@ from ..._core.messages import spelled
 from ..._core.testing.permutations import are_nested, varies_within
 from ..._store.encoding import attributes, decode, is_encoded
 from ..._store.reading.inputs import categories
+from ..._store.results import CLUSTERING_TOOLS
 from ..._store.run import Run
 
 # Genes count as picked from a ranking if this share of them lies near its top, and chance cannot explain that.
@@ -21,7 +22,7 @@ _MOST, _NEAR, _CHANCE = 0.9, 0.25, 1e-4
 _RANKING_TOOLS = (
     "tl.s2n", "tl.markers", "tl.rfe", "tl.stability", "tl.vote", "tl.classify", "tl.signature", "tl.risk_score",
 )  # fmt: skip
-_CLUSTERING_TOOLS = ("tl.som", "tl.kmeans", "tl.hclust", "tl.consensus", "tl.discover", "tl.validate_classes")
+_CLUSTERING_TOOLS = (*CLUSTERING_TOOLS, "tl.discover", "tl.validate_classes")
 _CLUSTER_NAME = re.compile(r"(k_?means|hclust|leiden|louvain|(seurat_)?clusters?)([_. ]?(k|r|res|id|labels?)?[_.0-9]*)")
 _ROUNDING = 1e-9
 

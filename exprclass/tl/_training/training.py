@@ -137,18 +137,17 @@ def results_of(
     classes = np.full(rows.sum(), -1) if groupby is None else categories(run.adata, groupby).codes[rows]
     truth = np.append(data.dtype.categories.to_numpy(dtype=object), np.nan)[classes]
     untested = np.where(roles[kept] == "excluded", "in no test fold", "")
-    result = calls_dataset(run.adata.obs_names, rows, joined, model, roles[kept], truth, untested)
 
     variables = {f"permuted_{name}": xr.Variable("permutation", values) for name, values in verdict.permuted.items()}
     if folds is not None:
         variables["fold"] = xr.Variable("sample", padded(folds.numbers, data.in_object(data.train)))
     if study.design.units is not None:
         variables["unit"] = xr.Variable("sample", padded(study.design.units.astype(int), data.in_object(data.train)))
-    if study.withheld:
-        result.attrs["withheld"] = study.withheld
     if not np.isnan(study.design.batch_accuracy):
         variables["batch_accuracy"] = xr.Variable((), study.design.batch_accuracy)
-    result.update(variables)
+    result = calls_dataset(run.adata.obs_names, rows, joined, model, roles[kept], truth, untested, **variables)
+    if study.withheld:
+        result.attrs["withheld"] = study.withheld
     result.attrs["cv"] = study.validation.splitter.describe(len(study.labels))
     result.attrs["n_train"] = len(study.labels)
     return result, model
