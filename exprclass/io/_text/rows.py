@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, count, islice, repeat
 from operator import contains, itemgetter
 from pathlib import Path
@@ -20,6 +21,7 @@ _CELLS = {mark: re.compile(rf" *{_QUOTED} *(?=[{mark}]|\n\Z)|([^{mark}]*)") for 
 _UNCLOSED = {mark: re.compile(rf'(?:^|[{mark}])"(?:[^"]|"")*+\Z') for mark in _DELIMITERS}
 _CONTENT = re.compile(rf'[^{_DELIMITERS}\s"\0\x1a]')
 _GLANCE = 50
+_LINES_AT_ONCE, _BYTES_A_LINE = 2**14, 64
 _MOST_LINES_IN_A_CELL = 100
 
 
@@ -132,12 +134,22 @@ def read_lines(path: Path, encoding: str, setting: str) -> list[str]:
 
     A byte order mark overrules `encoding`. `setting` is the value of ``encoding=`` to advise if that is wrong.
     """
-    require_memory(2 * path.stat().st_size, f"Reading {path.name}", "Keep fewer samples or genes in it.")
+    require = partial(require_memory, what=f"Reading {path.name}", way_out="Keep fewer samples or genes in it.")
+    require(2 * path.stat().st_size)
     lines: list[str] = []
+    n_read = still_needed = 0
     with opened(path) as stream:
         marked = json.detect_encoding(stream.peek(4)[:4])
+        text = io.TextIOWrapper(stream, encoding if marked == "utf-8" else marked)
         try:
-            lines.extend(io.TextIOWrapper(stream, encoding if marked == "utf-8" else marked))
+            # A file's size says little where it is gzipped, or has a line for each value.
+            while True:
+                lines.extend(islice(text, _LINES_AT_ONCE))
+                if len(lines) == n_read:
+                    break
+                still_needed += sum(map(len, lines[n_read:])) + _BYTES_A_LINE * (len(lines) - n_read)
+                n_read = len(lines)
+                require(still_needed)
         except UnicodeError as error:
             before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise ValueError(
