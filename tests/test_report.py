@@ -150,3 +150,14 @@ def test_bad_input_leaves_an_earlier_page_as_it_was(adata, tmp_path):
     with pytest.raises(ValueError, match=r"'study\.html'"):
         ec.report(adata, tmp_path / "study.pdf")
     assert path.read_text() == "earlier"
+
+
+def test_a_paper_that_several_methods_cite_is_listed_once(tmp_path):
+    adata = ec.datasets.simulate(20, 100, n_batches=2)
+    ec.pp.combat(adata, "batch")
+    ec.tl.s2n(adata, "group")
+    ec.tl.neighborhood(adata, "group", rng=0)
+    ec.tl.vote(adata, "group", n_perms=0)
+    ec.report(adata, tmp_path / "a.html")
+    methods = text_of(tmp_path / "a.html", "methods")
+    assert [methods.count(name) for name in ("Golub et al.", "Johnson, Li", "Westfall")] == [1, 1, 1]

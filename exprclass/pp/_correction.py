@@ -48,6 +48,11 @@ def combat(
     None, or the copy. Replaces ``X`` or the layer. A gene that is constant within a batch, or has too few values
     there, stays as it is; the log counts them.
 
+    References
+    ----------
+    Johnson, Li and Rabinovic (2007), Adjusting batch effects in microarray expression data using empirical Bayes
+    methods. Biostatistics 8, 118-127.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_batches=3)
@@ -105,6 +110,11 @@ def normalize_quantiles(
     Returns
     -------
     None, or the copy. Replaces ``X`` or the layer.
+
+    References
+    ----------
+    Bolstad, Irizarry, Åstrand and Speed (2003), A comparison of normalization methods for high density
+    oligonucleotide array data based on variance and bias. Bioinformatics 19, 185-193.
 
     Examples
     --------

@@ -87,8 +87,11 @@ def markers(
 
     References
     ----------
-    Smyth (2004), Stat Appl Genet Mol Biol 3:3, doi:10.2202/1544-6115.1027. Law et al. (2014), Genome Biol 15:R29,
-    doi:10.1186/gb-2014-15-2-r29.
+    Smyth (2004), Linear models and empirical Bayes methods for assessing differential expression in microarray
+    experiments. Stat. Appl. Genet. Mol. Biol. 3, 3. doi:10.2202/1544-6115.1027
+
+    Law et al. (2014), voom: precision weights unlock linear model analysis tools for RNA-seq read counts. Genome
+    Biology 15, R29. doi:10.1186/gb-2014-15-2-r29
 
     Examples
     --------

@@ -66,7 +66,8 @@ def neighborhood(
 
     References
     ----------
-    Golub et al. (1999), Science 286:531, doi:10.1126/science.286.5439.531.
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
 
     Examples
     --------

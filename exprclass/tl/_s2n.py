@@ -69,8 +69,12 @@ def s2n(
 
     References
     ----------
-    Golub et al. (1999), Science 286:531, doi:10.1126/science.286.5439.531. Westfall and Young (1993),
-    Resampling-Based Multiple Testing. Storey and Tibshirani (2003), PNAS 100:9440, doi:10.1073/pnas.1530509100.
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
+
+    Westfall and Young (1993), Resampling-Based Multiple Testing. Wiley.
+
+    Storey and Tibshirani (2003), Statistical significance for genomewide studies. PNAS 100, 9440-9445.
 
     Examples
     --------

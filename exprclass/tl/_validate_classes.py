@@ -110,7 +110,8 @@ def validate_classes(
 
     References
     ----------
-    Golub et al. (1999). Molecular classification of cancer. Science 286, 531-537.
+    Golub et al. (1999), Molecular classification of cancer: class discovery and class prediction by gene expression
+    monitoring. Science 286, 531-537.
 
     Langsrud (2005). Rotation tests. Statistics and Computing 15, 53-60.
 

@@ -39,6 +39,11 @@ class ComBat(BatchStep):
         (batch, gene): a value becomes ``value * factor + shift``. A gene that is constant within a batch, or has too
         few values there, stays as it is.
 
+    References
+    ----------
+    Johnson, Li and Rabinovic (2007), Adjusting batch effects in microarray expression data using empirical Bayes
+    methods. Biostatistics 8, 118-127.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate(n_batches=2)

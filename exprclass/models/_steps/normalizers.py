@@ -36,6 +36,11 @@ class QuantileNormalizer(Step):
     quantiles_
         The distribution, in order.
 
+    References
+    ----------
+    Bolstad, Irizarry, Åstrand and Speed (2003), A comparison of normalization methods for high density
+    oligonucleotide array data based on variance and bias. Bioinformatics 19, 185-193.
+
     Examples
     --------
     >>> adata = ec.datasets.simulate()
