@@ -45,6 +45,15 @@ JOBS = {
         SIMULATE.format("n", 20_000, "f4"),
         "ec.tl.vote(adata, 'group', n_perms=0)",
     ),
+    **{
+        f"{job}, {{:,}} x 500": ([20_000], SIMULATE.format("n", 500, "f8"), call)
+        for job, call in {
+            "`tl.classify`, ridge, no verdict": "ec.tl.classify(adata, 'group', n_perms=0)",
+            "`tl.classify`, kNN, no verdict": "ec.tl.classify(adata, 'group', 'knn', n_perms=0)",
+            "`tl.stability`": "ec.tl.stability(adata, 'group')",
+            "`tl.hclust`": "ec.tl.hclust(adata, 4)",
+        }.items()
+    },
 }
 
 

@@ -122,7 +122,7 @@ class ReferenceGeneNormalizer(Step):
         if usable.sum() < n_genes:
             raise ValueError(
                 f"Only {counted(int(usable.sum()), 'gene')} of the higher half have a value in every sample, and "
-                f"{n_genes} reference genes are wanted. Lower n_genes, or name them."
+                f"{n_genes} reference genes are wanted. Name them{', or lower n_genes' if usable.any() else ''}."
             )
         candidates, values = candidates[usable], (values - values.mean(axis=0))[:, usable]
         steady = values[:, :: max(1, len(candidates) // _STEADIEST)]
