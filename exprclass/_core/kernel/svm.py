@@ -31,6 +31,7 @@ class Round(NamedTuple):
 def eliminate(profiles: np.ndarray, gram: np.ndarray, first: np.ndarray, C: float, step: float) -> Iterator[Round]:
     """Fit on `profiles` (gene, sample), whose Gram matrix is given, drop the lightest genes, and repeat down to one."""
     genes = places = np.arange(len(profiles))
+    gram, part = gram.copy(), np.empty_like(gram)
     for n_kept in elimination_counts(len(genes), step)[1:]:
         coefficients, intercept = solve(gram, first, C)
         weights = (profiles @ coefficients)[places]
@@ -41,7 +42,10 @@ def eliminate(profiles: np.ndarray, gram: np.ndarray, first: np.ndarray, C: floa
         if 3 * len(places) < 2 * len(profiles) or n_kept < len(first) // 2:
             profiles, places = profiles[places], np.arange(n_kept)
         # A small Gram matrix made by subtraction would carry the rounding of the large one.
-        gram = profiles.T @ profiles if n_kept < len(first) // 2 else gram - dropped.T @ dropped
+        if n_kept < len(first) // 2:
+            np.matmul(profiles.T, profiles, out=gram)
+        else:
+            gram -= np.matmul(dropped.T, dropped, out=part)
     coefficients, intercept = solve(gram, first, C)
     yield Round(genes, profiles[places] @ coefficients, intercept)
 
