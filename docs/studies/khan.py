@@ -12,7 +12,7 @@ def rows() -> list[tuple[str, str, str, str]]:
     """Give what was measured, the published figure, the obtained one, and any departure from the paper."""
     adata, table = ec.datasets.khan(), []
     for model, title in _MODELS.items():
-        ec.tl.classify(adata, "tumor_type", model, train="train", cv=None)
+        ec.tl.classify(adata, "tumor_type", model, train="train", cv=None, rng=0)
         n, accuracy, n_called, n_wrong = ec.get.performance(adata).loc[
             "held_out", ["n", "accuracy", "n_called", "n_wrong"]
         ]

@@ -28,7 +28,7 @@ def rows() -> list[tuple[str, str, str, str]]:
     table.append(("The first row without the log", "", _outcome(linear, "svm", "one_vs_all"), ""))
     types, n_called = adata.obs["tumor_type"], 0
     for unseen in types.cat.categories:
-        ec.tl.classify(adata, "tumor_type", "svm", train=types != unseen, cv=None)
+        ec.tl.classify(adata, "tumor_type", "svm", train=types != unseen, cv=None, rng=0)
         n_called += adata.obs["classify"].notna().sum()
     table.append(
         (
@@ -42,6 +42,6 @@ def rows() -> list[tuple[str, str, str, str]]:
 
 
 def _outcome(adata: AnnData, model: str, strategy: str) -> str:
-    ec.tl.classify(adata, "tumor_type", model, strategy=strategy, n_perms=0)
+    ec.tl.classify(adata, "tumor_type", model, strategy=strategy, n_perms=0, rng=0)
     n, accuracy, n_called, n_wrong = ec.get.performance(adata).loc["cv", ["n", "accuracy", "n_called", "n_wrong"]]
     return f"{accuracy:.0%} right ({accuracy * n:.0f}/{n:.0f}); {n_called:.0f} called, {n_wrong:.0f} wrong"
