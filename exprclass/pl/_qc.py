@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from .._store.results import load
+from ..tl._discovery.associations import FDR
 from ._caveats import with_caveats
 from ._colors import INK, column_colors, legend_colors
 from ._labels import label_points
 from ._style import legend, literal, marker, name_ticks, panels, plot, swatches
 
 _NAMED_SAMPLES, _SHOWN_COLUMNS = 6, 10
-_FDR = 0.05
 
 
 @plot
@@ -93,7 +93,7 @@ def qc(
 
 
 def _most_followed(adata: AnnData, result: xr.Dataset) -> str | None:
-    strengths = result["association"].where(result["association_fdr"] <= _FDR)[:, :2].max("component").to_series()
+    strengths = result["association"].where(result["association_fdr"] <= FDR)[:, :2].max("component").to_series()
     strengths = strengths[strengths.index.isin(adata.obs.columns)].dropna()
     return str(strengths.idxmax()) if len(strengths) else None
 
@@ -107,8 +107,8 @@ def _associations(ax: Axes, result: xr.Dataset) -> None:
     evidence = result["association_fdr"].values.min(axis=1)
     shown = result.isel(column=np.argsort(evidence, kind="stable")[:_SHOWN_COLUMNS])
     strengths = shown["association"].values
-    ax.imshow(np.where(shown["association_fdr"] <= _FDR, strengths, 0), cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for row, place in np.argwhere(shown["association_fdr"].values <= _FDR):
+    ax.imshow(np.where(shown["association_fdr"] <= FDR, strengths, 0), cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for row, place in np.argwhere(shown["association_fdr"].values <= FDR):
         ink = "white" if strengths[row, place] > 0.6 else INK
         ax.text(place, row, f"{strengths[row, place]:.2f}", ha="center", va="center", fontsize=8, color=ink)
     name_ticks(ax.yaxis, shown["column"].values, limit=20)
