@@ -48,13 +48,17 @@ def six_fits(z, y, terms):
     return baseline, np.mean([whole, *(fit(genes, 0.5)[1] for genes in gene_sets)], axis=0)
 
 
-@pytest.mark.parametrize(("double_up_to", "error"), [(2**22, 1e-9), (700, 1e-5)])
+@pytest.mark.parametrize(
+    ("tile", "double_up_to", "error"), [(2**22, 2**22, 1e-9), (700, 2**22, 1e-9), (700, 700, 1e-5)]
+)
 @pytest.mark.parametrize(
     ("shape", "n_classes", "missing"), [((40, 1200), 2, 0), ((45, 300), 4, 0.1), ((200, 40), 3, 0.05)]
 )
-def test_decision_values_equal_scikit_learns_six_fits(shape, n_classes, missing, double_up_to, error, monkeypatch):
+def test_decision_values_equal_scikit_learns_six_fits(
+    shape, n_classes, missing, tile, double_up_to, error, monkeypatch
+):
     monkeypatch.setattr(standardized, "_DOUBLE_UP_TO", double_up_to)
-    monkeypatch.setattr(standardized, "_TILE_VALUES", double_up_to)
+    monkeypatch.setattr(standardized, "_TILE_VALUES", tile)
     x, y = study(*shape, n_classes, missing)
     expected = sum(six_fits(standardized_by(x[:-5], x), y[:-5], np.zeros((len(x), 1))))[-5:]
     decision = ec.models.Ridge().fit(x[:-5], y[:-5]).decision_function(x[-5:])
